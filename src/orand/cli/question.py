@@ -72,10 +72,14 @@ limit_options = _together(
     _limit("--gap", type=float, metavar="G", help="Stop once the bounds are this close. [0]"),
     _limit("--seed", type=int, metavar="N", help="Of all random choices. [0]"),
 )
+tree_options = _together(
+    _method("--tree", type=click.Choice(CHOICES["tree"]), help="The kind of pseudo tree."),
+    _method("--parent", multiple=True, metavar="CHILD=PARENT", help="An arc of your own tree."),
+)
 method_options = _together(
     _method("--method", metavar="NAME", shell_complete=_methods, help="One algorithm. [auto]"),
     _method("--cache", type=int, metavar="J", help="Cache contexts of up to J variables."),
-    _method("--tree", type=click.Choice(CHOICES["tree"]), help="The kind of pseudo tree."),
+    tree_options,
     _method("--no-simplify", is_flag=True, help="Search the model as it is written."),
     _method("--propagate", type=click.Choice(CHOICES["propagate"]), help="Of zeros, in search."),
     _method("--width", type=int, metavar="W", help="The width that a cutset leaves."),
@@ -110,6 +114,12 @@ def prepare(
     options = {key: value for key, value in flags.items() if value not in (None, ())}
     if options.pop("no_simplify", False):
         options["simplify"] = False
+    if arcs := options.pop("parent", None):
+        if "tree" in options or not all("=" in arc for arc in arcs):
+            raise click.UsageError("--parent takes CHILD=PARENT, in place of --tree")
+        options["tree"] = dict(arc.split("=", 1) for arc in arcs)
+        if len(options["tree"]) < len(set(arcs)):
+            raise click.UsageError("--parent gives one variable two parents")
     if "=" in options.get("evidence", "") and not Path(options["evidence"]).exists():
         raise InputError("--evidence takes a file; NAME=STATE goes after --given")
     if suffix_of(options.get("evidence", "")) == ".csv":

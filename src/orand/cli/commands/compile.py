@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from orand.cli.output import format_option, show
-from orand.cli.question import evidence_options, limit_options, prepare
+from orand.cli.question import evidence_options, limit_options, prepare, tree_options
 from orand.formats.files import save
 from orand.formats.source import suffix_of
 from orand.model.errors import InputError
@@ -14,7 +14,7 @@ from orand.solvers.options import CHOICES
 @click.command()
 @click.argument("model")
 @click.option("-o", "--output", metavar="FILE", help="Write the diagram to this .aomdd file.")
-@click.option("--tree", type=click.Choice(CHOICES["tree"]), help="chain gives an ordered diagram.")
+@tree_options
 @click.option("--propagate", type=click.Choice(CHOICES["propagate"]), help="Of zeros. [unit]")
 @format_option("text", "json")
 @evidence_options
@@ -22,7 +22,7 @@ from orand.solvers.options import CHOICES
 def command(model: str, output: str | None, form: str | None, **flags: Any) -> None:
     """Make a decision diagram, which the other questions take as their model.
 
-    Without -o it only reports the diagram's size.
+    Without -o it only reports the diagram's size. --tree chain gives an ordered diagram.
 
     \b
     Example:
