@@ -1,7 +1,10 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
+import orand
 from orand.inference.linear.relaxation import Relaxation
 from orand.model.batches import chunks
 from orand.model.program import ZeroOneProgram
@@ -86,9 +89,56 @@ def test_components_and_the_cache_each_cut_the_search(nodes):
     cached = _run(program, [36], **plain)
     uncached = _run(program, [36], cache=0, **plain)
     unsplit = _run(_pentagons(4), [12, 12], top=2, **plain)
-    assert cached["and_nodes"] and cached["cache_hits"] and "cache_hits" not in uncached
+    assert cached["cache_size"] and cached["cache_hits"]
+    assert uncached["cache_size"] == uncached["cache_hits"] == 0
     assert cached["nodes"] < uncached["nodes"]
     assert _run(_pentagons(4), [12], cache=0, **plain)["nodes"] < unsplit["nodes"]
+
+
+def _parities(count):
+    """Urquhart's formula on a ladder that is closed to a ring, with a slack for each clause.
+
+    Each edge is a variable, and each vertex asks for the parity of its three. With one odd vertex
+    no assignment satisfies all.
+    """
+    rows = []
+    for side, k in itertools.product((0, 1), range(count)):
+        edges = [f"rung {k}", f"rail {side} {k}", f"rail {side} {(k + 1) % count}"]
+        for signs in itertools.product((0, 1), repeat=3):
+            if sum(signs) % 2 != (side == k == 0):
+                terms = {edge: 1 - 2 * sign for edge, sign in zip(edges, signs)}
+                rows.append((terms | {len(rows): 1}, ">=", 1 - sum(signs)))
+    return in_whole_numbers(ZeroOneProgram(dict.fromkeys(range(len(rows)), 1), rows))
+
+
+@pytest.mark.parametrize("nodes", ["depth", "best"])
+def test_whole_variables_complete_a_separator(nodes):
+    """The relaxation is 0 until the last parity is fixed, so only contexts can keep this linear."""
+    short, long = (_run(_parities(n), [1], nodes=nodes, order="partial") for n in (8, 16))
+    assert short["and_nodes"] < long["and_nodes"] < 3 * short["and_nodes"]
+    assert long["or_nodes"] < long["and_nodes"] <= 2 * long["or_nodes"]
+
+
+def _graph_search_of_a_band(rng):
+    """Too large for brute force, so that contexts are met again by cheaper and dearer paths."""
+    count, scale, rows = int(rng.integers(20, 32)), int(rng.choice([1, 1, 10**12])), []
+    for first in rng.integers(count - 3, size=2 * count):
+        scope = first + rng.choice(4, rng.integers(2, 4), replace=False)
+        weights = rng.integers(1, 3, len(scope)) * rng.choice([1, 1, 1, 1, -1], len(scope))
+        rows.append((dict(zip(scope.tolist(), weights.tolist())), ">=", weights.min(initial=0) + 1))
+    costs = rng.integers(3, 7, count) * scale + rng.integers(2, size=count)
+    model = ZeroOneProgram(dict(enumerate(costs.tolist())), rows)
+    least = orand.solve(model, method="elimination").value
+    how = {"nodes": str(rng.choice(["depth", "best"])), "top": 1, "simplify": False}
+    memory = int(rng.choice([rng.integers(4000, 60_000), 1 << 28]))
+    how = _strategy(rng) | how | {"memory": memory}
+    return _run(in_whole_numbers(model), [] if least is None else [least], **how)
+
+
+@settings(max_examples=30)
+@given(generators)
+def test_graph_search_agrees_with_elimination_in_any_memory(rng):
+    _graph_search_of_a_band(rng)
 
 
 @given(generators)

@@ -155,16 +155,17 @@ class Relaxation:
         """The multiplier of each inequality. Only that of an equation is rightly negative."""
         return -self._duals * self._scale * self._unit
 
-    def bound(self, s: State) -> float:
+    def bound(self, s: State, among: Ints | None = None) -> float:
         """A lower bound on the cost under the values of the last solve.
 
         It also sets the regrets of the state, which must have these inequalities and those values.
+        Given `among`, the bound rests on those inequalities of the state alone.
         """
         if self._infeasible:
             _, found, ray = self._highs.getDualRay()
-            if found and self._priced(s, -ray * self._scale, 0.0) > 0:
+            if found and self._priced(s, -ray * self._scale, 0.0, among) > 0:
                 return math.inf
-        return self._priced(s, self.multipliers(), 1.0)
+        return self._priced(s, self.multipliers(), 1.0, among)
 
     def tableau_rows(self, variables: Ints) -> Floats:
         """For each basic one of these variables, the multipliers whose sum isolates it."""
@@ -173,10 +174,15 @@ class Relaxation:
         inverse = [self._highs.getBasisInverseRow(place)[1] for place in places]
         return np.reshape(inverse, (len(places), len(self._scale))) * self._scale
 
-    def _priced(self, s: State, multipliers: Floats, cost_share: float) -> float:
+    def _priced(
+        self, s: State, multipliers: Floats, cost_share: float, among: Ints | None
+    ) -> float:
         s.multiplier[: len(multipliers)] = multipliers
         s.multiplier[len(multipliers) :] = -multipliers[self.inequalities.exact]
         s.multiplier[~((s.multiplier > 0) & (s.multiplier < 1e100))] = 0
+        if among is not None:
+            kept = s.multiplier[among]
+            s.multiplier[:], s.multiplier[among] = 0, kept
         return set_prices(s, cost_share)
 
     def _hold(self, inequalities: Knapsacks, scale: Floats) -> None:

@@ -54,13 +54,18 @@ def open_inequalities(s: State, variables: Ints) -> Ints:
     return inequalities[still_open]
 
 
-def context_key(s: State, variables: Ints, inequalities: Ints) -> bytes:
-    """A hash of 128 bits, so that two subproblems with the same key are out of the question."""
+def context_key(s: State, variables: Ints, inequalities: Ints, longest: int | None) -> bytes | None:
+    """Return the key of a subproblem, or None if its context has over `longest` variables.
+
+    It is a hash of 128 bits, so that two subproblems with the same key are out of the question.
+    """
+    if longest == 0 or (longest is not None and _context_size(s, inequalities) > longest):
+        return None
     context = np.concatenate([[len(variables)], variables, inequalities, s.slack[inequalities]])
     return hashlib.blake2b(context.tobytes(), digest_size=16).digest()
 
 
-def context_size(s: State, inequalities: Ints) -> int:
+def _context_size(s: State, inequalities: Ints) -> int:
     """How many assigned variables these inequalities have."""
     variables = s.literal[runs(s.start, inequalities)[1]] >> 1
     return len(np.unique(variables[s.value[variables] != FREE]))

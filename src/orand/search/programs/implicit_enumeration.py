@@ -75,10 +75,13 @@ def _advance(s: State, stack: _Stack, cutoff: int, allowance: int) -> int:
     return outcome
 
 
-def enumerate_below(s: State, guide: Floats, incumbent: Incumbent, work: float) -> Engine[bool]:
+def enumerate_below(
+    s: State, guide: Floats, incumbent: Incumbent, work: float, *, only_one: bool = False
+) -> Engine[bool]:
     """Offer the solutions that extend the present assignment; False if `work` was too little.
 
-    `guide` is a fractional solution to round. The state is left as it was found.
+    `guide` is a fractional solution to round. With `only_one` it stops at the first solution, and
+    counts no nodes. The state is left as it was found.
     """
     free = np.flatnonzero(s.value == FREE)
     regret, leaning = s.regret[2 * free] - s.regret[2 * free + 1], guide[free]
@@ -86,9 +89,11 @@ def enumerate_below(s: State, guide: Floats, incumbent: Incumbent, work: float) 
     regret[np.abs(regret) < 1e-6] = 0
     first = 2 * free + np.where(regret == 0, leaning > 0.5, regret > 0)
     first = first[np.lexsort((-np.abs(leaning - 0.5), -np.abs(regret)))]
+    if only_one:  # What the bound cares for most comes last, and gives way where it must.
+        first = first[::-1].copy()
     stack = _Stack(first, zeros(len(free)), zeros(len(free)), np.zeros(len(free)), zeros(4))
     allowances, outcome = slices(), _PAUSED
-    while outcome != _EXHAUSTED and work > 0:
+    while outcome != _EXHAUSTED and work > 0 and not (only_one and outcome == _FOUND):
         if outcome == _PAUSED:
             allowance = next(allowances)
         outcome = _advance(s, stack, incumbent.cutoff, int(min(allowance, work)))
@@ -96,7 +101,7 @@ def enumerate_below(s: State, guide: Floats, incumbent: Incumbent, work: float) 
         if outcome == _FOUND:
             incumbent.offer(s.value)
             spent += 5 * len(s.value)
-        incumbent.stats["nodes"] += int(stack.cursor[_NODES])
+        incumbent.stats["nodes"] += 0 if only_one else int(stack.cursor[_NODES])
         stack.cursor[_NODES] = 0
         yield spent + (50_000 if outcome == _FOUND else 10_000)
         work -= spent

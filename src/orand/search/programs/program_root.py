@@ -25,6 +25,7 @@ from orand.propagation.linear_propagation import (
 from orand.records.incumbent import Incumbent, Reduced
 from orand.runtime.arrays import Floats, Ints, zeros
 from orand.runtime.engine import SLICE, Engine, Task
+from orand.search.programs.graph_search import GraphSearch
 from orand.search.programs.implicit_enumeration import enumerate_below
 from orand.search.programs.partial_order import branching_ranks
 from orand.search.programs.program_search import Search, Strategy
@@ -122,7 +123,10 @@ class _Root:
         s, incumbent = self._state, self.incumbent
         root, regret = s.value.copy(), s.regret.reshape(-1, 2).copy()
         bound = s.totals[BOUND]
-        tree = Task(Search(s, relaxation, rank, incumbent, self._strategy, self._solve).run())
+        if self._strategy.nodes != "auto" and incumbent.count == 1:
+            tree = Task(GraphSearch(s, relaxation, rank, incumbent, self._strategy).run())
+        else:
+            tree = Task(Search(s, relaxation, rank, incumbent, self._strategy, self._solve).run())
         while not (
             yield from tree.advance(settings.first_stretch + 20 * self._dive_work + tree.spent / 3)
         ):
@@ -148,8 +152,15 @@ class _Root:
         return feasible and set_prices(s, 1.0) < math.inf and self._fix()
 
     def _dive(self, guide: Floats) -> Engine[bool]:
-        """Enumerate a little, and fix what a solution allows; False if that closes the root."""
-        finished = yield from enumerate_below(self._state, guide, self.incumbent, self._dive_work)
+        """Enumerate a little, and fix what a solution allows; False if that closes the root.
+
+        A named search takes only its first solution from here, so that the proof is its own.
+        """
+        s, incumbent, is_named = self._state, self.incumbent, self._strategy.nodes != "auto"
+        if is_named and incumbent.best:
+            return True
+        work = self._dive_work
+        finished = yield from enumerate_below(s, guide, incumbent, work, only_one=is_named)
         return not finished and self._fix()
 
     def _relax(self, relaxation: Relaxation) -> Engine[bool]:

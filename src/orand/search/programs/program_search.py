@@ -1,4 +1,4 @@
-"""AND/OR branch and bound, and best-first search, for 0-1 programs.
+"""Branch and bound for 0-1 programs, which keeps a frontier and solves components on the side.
 
 After Marinescu and Dechter (2010), "Evaluating the impact of AND/OR search on 0-1 integer linear
 programming". An OR node branches on a variable and is bounded by the linear relaxation. When the
@@ -31,6 +31,7 @@ from orand.propagation.linear_propagation import (
     work_done,
 )
 from orand.records.incumbent import Incumbent
+from orand.records.statistics import count_nodes
 from orand.runtime.arrays import Ints
 from orand.runtime.engine import Engine
 from orand.search.programs import components
@@ -38,7 +39,7 @@ from orand.search.programs.implicit_enumeration import enumerate_below
 from orand.search.programs.pseudo_costs import PseudoCosts
 from orand.search.programs.settings import settings
 
-_NODE_WORK = 100_000  # of Python, around the kernels
+NODE_WORK = 100_000  # of Python, around the kernels
 _NODE_BYTES = 400  # besides its trail
 _TRIALS = 8  # of variables whose pseudo-costs are unknown, at one node
 _TRIAL_PIVOTS = 12
@@ -140,7 +141,7 @@ class Search:
     def _bound_of(self, node: _Node, pivots: int = 0) -> Engine[float]:
         """Move the state to a node and return its bound, after so many pivots if that is not 0."""
         s, incumbent = self._state, self._incumbent
-        incumbent.stats["nodes"] += 1
+        count_nodes(incumbent.stats, and_nodes=1)
         bound = math.inf
         if move_to(s, np.append(node.trail, node.literal)):
             if node.basis is not self._loaded:
@@ -152,7 +153,7 @@ class Search:
             ceiling = incumbent.cutoff if incumbent.best else node.parent_bound
             gain = (bound if bound < math.inf else ceiling) - node.parent_bound
             self._pseudo_costs.observe(node.literal, node.distance, gain)
-        yield _NODE_WORK + work_done(s)
+        yield NODE_WORK + work_done(s)
         return bound
 
     def _expand(self, bound: float) -> Engine[None]:
@@ -177,13 +178,11 @@ class Search:
             yield from self._branch(free if static or not len(fractional) else fractional, bound)
 
     def _key(self, variables: Ints, inequalities: Ints) -> bytes | None:
-        limit, s = self._strategy.cache, self._state
-        if limit == 0 or (limit is not None and components.context_size(s, inequalities) > limit):
-            return None
-        return components.context_key(s, variables, inequalities)
+        return components.context_key(self._state, variables, inequalities, self._strategy.cache)
 
     def _has_room(self, size: int) -> bool:
         self._cache_room -= components.ENTRY_BYTES + size
+        count_nodes(self._incumbent.stats, cache_size=self._cache_room > 0)
         return self._cache_room > 0
 
     def _is_merged(self, free: Ints) -> bool:
@@ -191,14 +190,11 @@ class Search:
         if (key := self._key(free, np.flatnonzero(self._state.spare < 0))) is None:
             return False
         if self._cheapest.get(key, math.inf) <= cost:
-            self._count("cache_hits")
+            count_nodes(self._incumbent.stats, cache_hits=1)
             return True
         if self._has_room(0):
             self._cheapest[key] = cost
         return False
-
-    def _count(self, event: str) -> None:
-        self._incumbent.stats[event] = self._incumbent.stats.get(event, 0) + 1
 
     def _enumerate(self, free: int, fractional: int) -> Engine[bool]:
         """Try to finish the node without relaxations, if nodes of its size mostly do."""
@@ -223,7 +219,6 @@ class Search:
         count, component = components.components(s)
         if count == 1 or len(parts := np.unique(component[fractional])) == 1:
             return True
-        self._count("and_nodes")
         sizes, spent = np.bincount(component + 1)[parts + 1], int(s.counters[COST])
         literals = [s.trail[: s.counters[SIZE]]]
         for part in parts[np.argsort(sizes, stable=True)][:-1]:
@@ -238,11 +233,11 @@ class Search:
     def _optimum(self, variables: Ints, cutoff: int) -> Engine[Ints | None]:
         inequalities = components.open_inequalities(self._state, variables)
         key = self._key(variables, inequalities)
-        yield _NODE_WORK + len(self._state.value)
+        yield NODE_WORK + len(self._state.value)
         if key is not None and key in self._solved:
             searched, optimum = self._solved[key]
             if optimum is not None or cutoff <= searched:
-                self._count("cache_hits")
+                count_nodes(self._incumbent.stats, cache_hits=1)
                 return optimum
         program = components.subprogram(self._state, variables, inequalities)
         optimum = yield from self._solve_component(program, cutoff)
@@ -253,6 +248,7 @@ class Search:
     def _branch(self, candidates: Ints, bound: float) -> Engine[None]:
         """Push the two children of the candidate of least rank that has the best pseudo-costs."""
         s, solution = self._state, self._relaxation.solution
+        count_nodes(self._incumbent.stats, or_nodes=1)
         rank = self._rank[candidates]
         candidates = candidates[rank == rank.min()]
         trail, relaxed = s.trail[: s.counters[SIZE]].copy(), float(s.totals[BOUND])

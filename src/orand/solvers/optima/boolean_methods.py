@@ -7,6 +7,7 @@ from orand.problem.knapsacks import Program
 from orand.problem.maxsat import MaxSat
 from orand.problem.soft_inequalities import SoftInequalities
 from orand.records.incumbent import Incumbent, Reduced
+from orand.records.statistics import count_nodes
 from orand.runtime.arrays import TOP
 from orand.runtime.engine import Engine
 from orand.runtime.memory import require
@@ -38,6 +39,7 @@ def by_method(
             cache=settings.cache,
             simplify=settings.simplify,
         )
+        count_nodes(incumbent.stats)
         return search_program(problem, incumbent, strategy)
     if incumbent.top > TOP:
         raise InputError(f"{method} needs weights that sum to under 2^61; auto takes any")
