@@ -9,9 +9,9 @@ from orand.inference.arcs import add_arcs, draw_arc
 from orand.inference.arena import arena_shape, reversed_scopes
 from orand.inference.table_kernel import LOG_SUM, MAX_SUM, MIN_SUM, Steps, run_steps
 from orand.model.tables import Tables
-from orand.runtime.arrays import Ints, Numbers, zeros
+from orand.runtime.arrays import Ints, Ints2D, Numbers, zeros
 from orand.runtime.engine import Engine
-from orand.runtime.kernels import expect, kernel
+from orand.runtime.kernels import expect, kernel_of
 from orand.runtime.randomness import Stream
 from orand.structure.buckets import bucket_scheme
 from orand.structure.graph import primal_graph
@@ -41,8 +41,8 @@ class _Descent(NamedTuple):
     random: Stream  # empty, unless the states are drawn
 
 
-@kernel
-def _descend(tables: Tables, d: _Descent, rows: Ints, worlds: Ints, scratch: Numbers) -> None:
+@kernel_of(int, float)
+def _descend(tables: Tables, d: _Descent, rows: Ints, worlds: Ints2D, scratch: Numbers) -> None:
     """Choose, or draw, the states of a world for each of the rows."""
     for k in range(len(rows)):
         world = worlds[k]

@@ -12,8 +12,19 @@ import numpy as np
 from orand.model.tables import Tables
 from orand.problem.cases import Cases
 from orand.problem.relevance import without_barren
-from orand.runtime.arrays import Flags, Ints, Numbers, full, ints, owners, runs, starts, zeros
-from orand.runtime.kernels import expect, kernel
+from orand.runtime.arrays import (
+    Flags,
+    Ints,
+    Ints2D,
+    Numbers,
+    full,
+    ints,
+    owners,
+    runs,
+    starts,
+    zeros,
+)
+from orand.runtime.kernels import expect, kernel_of
 
 
 class Subject(NamedTuple):
@@ -37,8 +48,8 @@ class _Picks(NamedTuple):
     stride: Ints
 
 
-@kernel
-def _pick(values: Numbers, p: _Picks, states: Ints, shift: Ints, out: Numbers) -> None:
+@kernel_of(int, float)
+def _pick(values: Numbers, p: _Picks, states: Ints2D, shift: Ints, out: Numbers) -> None:
     count = len(shift)
     for table in range(len(p.start) - 1):
         for row in range(count):

@@ -11,7 +11,7 @@ import numpy as np
 
 from orand.model.batches import batches
 from orand.model.diagram import DecisionDiagram, Nodes
-from orand.runtime.arrays import Floats, Ints, full
+from orand.runtime.arrays import Floats, Ints, Ints2D, full
 from orand.runtime.kernels import expect, helper, kernel
 from orand.runtime.randomness import Stream, categorical
 
@@ -107,7 +107,7 @@ def _sample(
     p: Posterior,
     active: Ints,
     random: Stream,
-    out: Ints,
+    out: Ints2D,
 ) -> None:
     for world in out:
         activate(nodes, nodes.arc_start[-1], active)

@@ -13,15 +13,17 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from orand.formats.room import Growing, claim
 from orand.model.batches import chunks
-from orand.runtime.arrays import Flags, Floats, Ints, Numbers, starts, zeros
+from orand.runtime.arrays import Flags, Floats, Floats2D, Ints, Numbers, starts, zeros
 from orand.runtime.clock import off_the_clock
 from orand.runtime.kernels import expect, inline, kernel
+from orand.runtime.signatures import READ_ONLY
 
 COMPILE_FROM = 30_000  # bytes; below, Python needs under a millisecond
 LARGEST = (1 << 63) - 1  # whole numbers beyond 64 bits are clipped to this
@@ -30,6 +32,9 @@ BLANKS = b" \t\n\r\v\f"
 _MAX_POWER = 280  # within it, neither half of a pair of doubles overflows or turns subnormal
 _FULL = 10**17  # a mantissa this large has no room for another digit
 _PLUS, _MINUS, _POINT, _ZERO, _LOWER_E, _UPPER_E = b"+-.0eE"
+
+
+_Text: TypeAlias = Annotated[NDArray[np.uint8], READ_ONLY]
 
 
 class Scanned(NamedTuple):
@@ -205,13 +210,13 @@ def _powers_of_ten() -> Floats:
 
 
 @inline
-def _byte(text: Numbers, at: int) -> int:
+def _byte(text: _Text, at: int) -> int:
     # An unsigned index spares the test for a negative one.
     return np.int64(text[np.uint64(at)])  # type: ignore[return-value]
 
 
 @inline
-def _digits(text: Numbers, at: int, number: int) -> tuple[int, int]:
+def _digits(text: _Text, at: int, number: int) -> tuple[int, int]:
     """Append digits to a number for as long as it has room for them."""
     while 0 <= _byte(text, at) - _ZERO <= 9 and number < _FULL:
         number = 10 * number + (_byte(text, at) - _ZERO)
@@ -220,7 +225,7 @@ def _digits(text: Numbers, at: int, number: int) -> tuple[int, int]:
 
 
 @inline
-def _signed(text: Numbers, at: int) -> tuple[int, int]:
+def _signed(text: _Text, at: int) -> tuple[int, int]:
     if _byte(text, at) == _MINUS:
         return at + 1, -1
     return at + (_byte(text, at) == _PLUS), 1
@@ -254,7 +259,7 @@ def _rounded(mantissa: int, exponent: int, powers: Floats) -> float:
 
 
 @inline
-def _decimal(text: Numbers, at: int, powers: Floats) -> tuple[int, float]:
+def _decimal(text: _Text, at: int, powers: Floats) -> tuple[int, float]:
     """Return the end of an unsigned decimal and its value, which is -1 if it must be deferred."""
     begin, exponent = at, 0
     at, mantissa = _digits(text, at, 0)
@@ -270,7 +275,7 @@ def _decimal(text: Numbers, at: int, powers: Floats) -> tuple[int, float]:
 
 
 @kernel
-def _scan_words(text: Numbers, bounds: Ints, blank: Flags, powers: Floats, out: _Output) -> None:
+def _scan_words(text: _Text, bounds: Ints, blank: Flags, powers: Floats2D, out: _Output) -> None:
     count = at = 0
     for piece in range(1, len(bounds)):
         end = bounds[piece]

@@ -27,7 +27,7 @@ from orand.model.networks import BadTable, CostNetwork, Model
 from orand.model.tables import Tables, pack
 from orand.model.variables import MAX_STATES, Variables
 from orand.runtime.arrays import TOP, Floats, Ints, ints, owners, starts, zeros
-from orand.runtime.kernels import expect, kernel
+from orand.runtime.kernels import expect, kernel, kernel_of
 
 _RELATION_FROM = 1 << 16  # entries of a hard function that is kept as a list of tuples
 _KEEPS_DEFAULT = 3  # the greatest arity at which a shared table brings its default with it
@@ -270,7 +270,7 @@ def _walk_functions(numbers: Ints, heads: Ints) -> int:
     return len(heads) - 1
 
 
-@kernel
+@kernel_of(int)
 def _fill(numbers: Ints, listings: Ints, tables: Tables) -> tuple[int, int]:
     """Write every table; return the table and the place of a state out of range, or -1."""
     for table in range(len(listings)):

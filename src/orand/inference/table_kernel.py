@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.model.tables import Tables
-from orand.runtime.arrays import TOP, Ints, Numbers, Offsets, full, zeros
+from orand.runtime.arrays import TOP, Ints, Ints2D, Numbers, Offsets, Offsets2D, full, zeros
 from orand.runtime.engine import Engine, slices
-from orand.runtime.kernels import helper, inline, kernel
+from orand.runtime.kernels import helper, inline, kernel_of
 
 # How tables combine, and how a variable is eliminated.
 MIN_SUM = 0  # int64 costs of at most TOP
@@ -43,8 +43,8 @@ class Walk(NamedTuple):
     variable: Ints  # of each axis: the output's, and then the eliminated ones
     outer: Ints  # the axes outside the block, fastest first
     digit: Ints
-    stride: Ints
-    offset: Offsets
+    stride: Ints2D
+    offset: Offsets2D
     kind: Ints
     base: Ints  # where each input's block begins
     block: Numbers
@@ -243,7 +243,7 @@ def apply_step(
     return (last - first + 1) * price + 30 * count, last % blocks
 
 
-@kernel
+@kernel_of(int, float)
 def _run(operator: int, tables: Tables, steps: Steps, w: Walk, allowance: int) -> int:
     work = 0
     while w.cursor[0] < len(steps.output) and work < allowance:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from orand.runtime.arrays import Floats, Ints, Numbers, full, grouped, starts
 from orand.runtime.lazy import cached_property
 from orand.runtime.stopping import heed
 
-Indices: TypeAlias = Numbers  # of int32, since a diagram is little else
+Indices: TypeAlias = Annotated[Numbers, np.int32]  # since a diagram is little else
 
 MOST_INDEX = (1 << 31) - (1 << 20)
 

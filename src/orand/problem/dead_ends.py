@@ -9,7 +9,7 @@ import numpy as np
 from orand.model.tables import Tables
 from orand.problem.settings import settings
 from orand.runtime.arrays import TOP, Flags, Ints, starts, zeros
-from orand.runtime.kernels import expect, helper, kernel
+from orand.runtime.kernels import expect, helper, kernel_of
 
 _WITNESSES = 2  # trying every state against every other would cost the square of the domain
 
@@ -31,7 +31,7 @@ def _add_least_excess(values: Ints, stride: int, witness: int, excess: Ints) -> 
         excess[state] = -TOP if least == -TOP else min(excess[state] + least, TOP)
 
 
-@kernel
+@kernel_of(int)
 def _remove(
     tables: Tables, v: int, around: _Around, allowed: Flags, scratch: Ints, allowance: int
 ) -> int:

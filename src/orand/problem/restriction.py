@@ -12,7 +12,7 @@ import numpy as np
 from orand.model.tables import Tables
 from orand.problem.settings import settings
 from orand.runtime.arrays import Flags, Floats, Ints, Numbers, ints, owners, starts, zeros
-from orand.runtime.kernels import expect, helper, kernel
+from orand.runtime.kernels import expect, helper, kernel_of
 from orand.runtime.stopping import heed
 
 
@@ -56,7 +56,7 @@ def _mark_supports(tables: Tables, possible: Flags, allowed: Flags, p: _Pruning,
                 break
 
 
-@kernel
+@kernel_of(int)
 def _prune(tables: Tables, possible: Flags, allowed: Flags, p: _Pruning, allowance: int) -> bool:
     """Revise queued tables for an allowance of work; return False if a domain empties."""
     head, waiting = p.cursor[0], p.cursor[1]
@@ -119,7 +119,7 @@ def prune(tables: Tables, possible: Flags, allowed: Flags) -> bool:
     return True
 
 
-@kernel
+@kernel_of(int)
 def _copy_entries(
     tables: Tables, chosen: Ints, kept_start: Ints, kept: Ints, start: Ints, values: Ints
 ) -> None:

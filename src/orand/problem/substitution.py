@@ -13,7 +13,7 @@ import numpy as np
 
 from orand.model.tables import Tables
 from orand.runtime.arrays import TOP, Ints, full, kept_runs, owners, pieces, starts, zeros
-from orand.runtime.kernels import expect, kernel
+from orand.runtime.kernels import expect, kernel_of
 from orand.runtime.stopping import heed
 
 
@@ -48,7 +48,7 @@ class Substitution(NamedTuple):
         return new
 
 
-@kernel
+@kernel_of(int)
 def _copy_entries(
     s: Substitution, old: Tables, strides: Ints, new: Tables, steps: Ints, first: int, last: int
 ) -> None:

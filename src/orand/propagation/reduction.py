@@ -18,7 +18,7 @@ from orand.propagation.sat_oracle import Oracle, oracle_bytes
 from orand.propagation.settings import settings
 from orand.propagation.vivification import vivified
 from orand.propagation.weighted_clauses import WeightedClauses, to_dimacs, units
-from orand.runtime.arrays import Flags, Floats, Ints, Numbers, ints, starts
+from orand.runtime.arrays import Bytes2D, Flags, Floats, Ints, Numbers, ints, starts
 from orand.runtime.engine import Engine, Task
 from orand.runtime.kernels import expect, kernel
 from orand.runtime.memory import floored
@@ -90,7 +90,7 @@ class Reduction(NamedTuple):
 
 
 @kernel
-def _define(start: Ints, literals: Ints, worlds: Numbers, fails: Flags) -> None:
+def _define(start: Ints, literals: Ints, worlds: Bytes2D, fails: Flags) -> None:
     """From the last definition back, make its last variable true wherever the clause fails."""
     for clause in range(len(start) - 2, -1, -1):
         for sample in range(len(fails)):

@@ -23,7 +23,7 @@ from orand.propagation.learning import (
     propagate,
     take_work,
 )
-from orand.runtime.arrays import Flags, Floats, Ints, full, padded, zeros
+from orand.runtime.arrays import Flags, Floats, Ints, Ints2D, full, padded, zeros
 from orand.runtime.engine import Engine, slices
 from orand.runtime.kernels import helper, inline, kernel
 
@@ -67,7 +67,7 @@ class _Database(NamedTuple):
     queue: Ints  # a ring of the variables whose clauses have changed
     queued: Flags
     flipped: Flags  # whether each level of the search for a definition has no other branch left
-    saved: Ints  # rows of a clause, and of the true literal of the eliminated variable that it held
+    saved: Ints2D  # rows of a clause, and of the true literal of its eliminated variable
 
 
 @inline

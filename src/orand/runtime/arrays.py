@@ -5,13 +5,14 @@ the same arithmetic as a compiled one.
 """
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from orand.runtime.kernels import expect, kernel
 from orand.runtime.settings import settings
+from orand.runtime.signatures import STRIDED
 from orand.runtime.stopping import heed
 
 Ints: TypeAlias = NDArray[np.int64]
@@ -19,6 +20,18 @@ Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Offsets: TypeAlias = NDArray[np.uint64]  # so that Numba does not test for negative indices
 Numbers: TypeAlias = NDArray[Any]
+
+# A kernel is compiled for the types that it names, so it must name their dimensions too.
+Ints2D: TypeAlias = Annotated[Ints, 2]
+Ints3D: TypeAlias = Annotated[Ints, 3]
+Floats2D: TypeAlias = Annotated[Floats, 2]
+Floats3D: TypeAlias = Annotated[Floats, 3]
+Flags2D: TypeAlias = Annotated[Flags, 2]
+Offsets2D: TypeAlias = Annotated[Offsets, 2]
+Bytes2D: TypeAlias = Annotated[NDArray[np.uint8], 2]
+_States: TypeAlias = NDArray[np.uint8] | NDArray[np.uint16] | NDArray[np.uint32]
+# Samples, in the least type that holds their states; or some of the columns of such an array.
+Worlds: TypeAlias = Annotated[_States | Annotated[_States, STRIDED], 2]
 
 # The cost of what is forbidden. Two costs of at most TOP add without overflow.
 TOP = 1 << 61

@@ -19,7 +19,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from orand.runtime import addresses, kernel_cache
+from orand.runtime import addresses, kernel_cache, signatures
 from orand.runtime.clock import off_the_clock
 from orand.runtime.lazy import cached_property
 from orand.runtime.loader import on_loader_thread
@@ -73,9 +73,16 @@ _nesting = _Nesting()
 class Kernel(Generic[P, R]):
     """A function that Python and other kernels can call, compiled on first need."""
 
-    def __init__(self, function: Callable[P, R], *, entry: bool, **options: Any) -> None:
+    def __init__(
+        self,
+        function: Callable[P, R],
+        *,
+        entry: bool,
+        numbers: tuple[type, ...] = (float,),
+        **options: Any,
+    ) -> None:
         functools.update_wrapper(self, function)
-        self._function = function
+        self._function, self._numbers = function, numbers
         self._entry, self.jit_options = entry, options
         self._dispatchers: tuple[Any, Any] | None = None  # for Python, and for other kernels
 
@@ -96,6 +103,11 @@ class Kernel(Generic[P, R]):
             if _tier.pinned is None:
                 _tier.spent += time.thread_time() - started
                 expect(0)
+
+    @cached_property
+    def examples(self) -> list[tuple[Any, ...]]:
+        """Arguments for each of the signatures that the annotations declare."""
+        return signatures.examples(self._function, self._numbers)
 
     def _runs_compiled(self) -> bool:
         if not self._entry or _NEVER_COMPILE:
@@ -129,6 +141,11 @@ def _import_numba() -> Callable[..., tuple[Any, Any]]:
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """Mark a function as an entry point from Python, whose code is kept in the disk cache."""
     return Kernel(function, entry=True)
+
+
+def kernel_of(*numbers: type) -> Callable[[Callable[P, R]], Kernel[P, R]]:
+    """Mark a kernel whose `Numbers` have these types, where those of any other are floats."""
+    return lambda function: Kernel(function, entry=True, numbers=numbers)
 
 
 def vector_kernel(function: Callable[P, R]) -> Kernel[P, R]:

@@ -4,14 +4,14 @@ This is exact for barren variables, however wide a network they make.
 """
 
 from orand.model.tables import Tables
-from orand.runtime.arrays import Numbers
+from orand.runtime.arrays import Numbers, Worlds
 from orand.runtime.engine import SLICE, Engine
 from orand.runtime.kernels import expect, kernel
 from orand.runtime.randomness import Stream, categorical
 
 
 @kernel
-def _draw(tables: Tables, worlds: Numbers, random: Stream, table: int) -> tuple[int, int]:
+def _draw(tables: Tables, worlds: Worlds, random: Stream, table: int) -> tuple[int, int]:
     """Draw from this table on for about a slice, and return the next table and the work."""
     work = 0
     while table < len(tables.start) - 1 and work < SLICE:

@@ -11,7 +11,7 @@ import numpy as np
 
 from orand.inference.approximate.guide import ARC_WORK, Arcs, Guide, states_of, weigh_arcs
 from orand.inference.arcs import draw_arc
-from orand.runtime.arrays import Floats, Ints
+from orand.runtime.arrays import Floats, Floats2D, Ints, Ints2D
 from orand.runtime.engine import SLICE, Engine
 from orand.runtime.kernels import expect, kernel
 from orand.runtime.randomness import Stream
@@ -22,8 +22,8 @@ DRAW_WORK = ARC_WORK + 20
 class Samples(NamedTuple):
     """A batch of samples, with a row for each and a column for each variable."""
 
-    worlds: Ints
-    log_weights: Floats  # of each draw; minus infinity at a dead end, where the state is 0
+    worlds: Ints2D
+    log_weights: Floats2D  # of each draw; minus infinity at a dead end, where the state is 0
 
     @classmethod
     def empty(cls, count: int, variables: int) -> "Samples":

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from orand.inference.approximate.guide import Arcs
 from orand.inference.approximate.vector_math import exp
-from orand.runtime.arrays import Floats, Ints
+from orand.runtime.arrays import Floats, Ints, Ints2D
 from orand.runtime.kernels import helper, inline, kernel, vector_kernel
 from orand.runtime.randomness import Stream, categorical, uniform
 
@@ -37,13 +37,13 @@ class Swarm(NamedTuple):
     """Particles, and room for their children, which are merged into nodes."""
 
     size: int  # the most particles that a step leaves, but for one
-    key: Ints  # a row for each word
+    key: Ints2D  # a row for each word
     weight: Floats
     found: Floats
     entry: Ints
     arc: Floats  # child number `state * count + parent`
     sibling: Ints  # the next child of the same node, or -1
-    node_key: Ints
+    node_key: Ints2D
     node_weight: Floats
     node_found: Floats
     node_child: Ints
@@ -229,7 +229,7 @@ def advance(arcs: Arcs, p: Packing, s: Swarm, trace: Trace, allowance: int) -> i
 
 
 @kernel
-def trace_back(p: Packing, trace: Trace, worlds: Ints, particle: Ints, random: Stream) -> None:
+def trace_back(p: Packing, trace: Trace, worlds: Ints2D, particle: Ints, random: Stream) -> None:
     """Follow each row from the one last particle to the first, by the children's shares."""
     for step in range(len(p.variable) - 1, -1, -1):
         parents = trace.step_start[step + 1] - trace.step_start[step]

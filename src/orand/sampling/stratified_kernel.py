@@ -28,7 +28,7 @@ from orand.propagation.learning import (
     propagate,
     set_agenda,
 )
-from orand.runtime.arrays import Flags, Floats, Ints
+from orand.runtime.arrays import Flags, Floats, Floats2D, Ints, Ints2D
 from orand.runtime.kernels import helper, inline, kernel
 from orand.runtime.randomness import Stream, uniform
 
@@ -66,10 +66,10 @@ class Tour(NamedTuple):
     levels: Floats
     known: Ints  # at each depth
     boost: Floats  # the logarithm of one over the chance of the node at each depth
-    waiting: Ints  # the literals of its two children, while they are still to be entered
-    waiting_boost: Floats
+    waiting: Ints2D  # the literals of its two children, while they are still to be entered
+    waiting_boost: Floats2D
     mass: Floats  # the logarithm of the weight that has reached each stratum in all tours
-    solving: Floats  # CALLS and REFUTATIONS at each depth
+    solving: Floats2D  # CALLS and REFUTATIONS at each depth
     score: Floats
     world: Ints  # one leaf of the tour, drawn by its weight; NONE where a variable is free
     random: Stream

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orand.runtime.arrays import Floats, Ints, zeros
+from orand.runtime.arrays import Floats, Ints2D, zeros
 from orand.runtime.engine import SLICE, Engine
 from orand.runtime.kernels import helper, inline, kernel
 from orand.runtime.randomness import Stream, below
@@ -26,7 +26,7 @@ class _Annealing(NamedTuple):
     entries: Floats  # of each node
     cost: Floats  # of each step
     tolerance: Floats  # the ratios by which a move may worsen its steps, all equally likely
-    best: Ints  # children
+    best: Ints2D  # children
     least: Floats  # one cell: their cost
     random: Stream
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.model.tables import Tables
-from orand.runtime.arrays import Floats, Ints, full, owners, starts, zeros
+from orand.runtime.arrays import Floats, Ints, Ints2D, full, owners, starts, zeros
 from orand.runtime.kernels import expect, helper, inline, kernel
 
 # Units of work, measured on the kernels of `inference.exact.pairwise`.
@@ -48,7 +48,7 @@ class Leaves(NamedTuple):
 class Tree(NamedTuple):
     """Nodes are numbered leaves first, then steps: children before parents, the root last."""
 
-    children: Ints  # a row of two for each step
+    children: Ints2D  # a row of two for each step
     scope_start: Ints  # of each node
     scope: Ints  # each rising
     entries: Floats  # of each node

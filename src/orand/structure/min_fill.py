@@ -289,7 +289,9 @@ def _rule(
     stages = zeros(len(weight)) if stage is None else stage
     caps = np.full(len(weight), math.inf) if cap is None else cap + 1e-6
     size_share, noise = scale * draws[0] ** 2, 0.6 * draws[1] ** 2
-    return _Rule(weight, log_size, stages, caps, 0, size_share, noise, limit, settings.long_clique)
+    return _Rule(
+        weight, log_size, stages, caps, 0, size_share, noise, float(limit), settings.long_clique
+    )
 
 
 def min_fill(

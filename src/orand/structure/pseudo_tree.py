@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.runtime.arrays import Floats, Ints, Numbers, full, grouped, owners, runs, zeros
-from orand.runtime.kernels import expect, kernel
+from orand.runtime.kernels import expect, kernel, kernel_of
 from orand.runtime.memory import floored, require
 from orand.structure.graph import Graph
 
@@ -98,13 +98,13 @@ def _induce(graph: Graph, order: Ints, position: Ints, parent: Ints, c: _Context
     return True
 
 
-@kernel
+@kernel_of(int, float)
 def _add_down(order: Ints, parent: Ints, sums: Numbers) -> None:
     for node in order[::-1]:
         sums[node] += sums[parent[node]]
 
 
-@kernel
+@kernel_of(int)
 def _add_up(order: Ints, parent: Ints, sums: Numbers) -> None:
     for node in order:
         sums[parent[node]] += sums[node]

@@ -4,12 +4,12 @@ A subtree that only ever shrinks, or that is cheap beside the rest, becomes one 
 Variables of about one size share words, so that the size of a scope is a weighted count of bits.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orand.runtime.arrays import Flags, Floats, Ints, full, owners, runs, starts, zeros
+from orand.runtime.arrays import Flags, Floats, Ints, Ints2D, full, owners, runs, starts, zeros
 from orand.runtime.kernels import expect, inline, kernel
 from orand.structure.contraction_tree import Leaves, Tree, grow_tree
 
@@ -27,8 +27,8 @@ class Core(NamedTuple):
     """The top of a tree. Nodes are numbered leaves first and the root last, in any other order."""
 
     node: Ints  # of each leaf, in the whole tree
-    children: Ints
-    scopes: Words  # a row for each node
+    children: Ints2D
+    scopes: Annotated[Words, 2]  # a row for each node
     weight: Ints  # of a bit, in each word
     powers: Floats  # entries, by total weight
 
@@ -101,7 +101,7 @@ def core_of(leaves: Leaves, tree: Tree) -> Core:
 
 
 @kernel
-def _list_steps(children: Ints, root: int, order: Ints) -> None:
+def _list_steps(children: Ints2D, root: int, order: Ints) -> None:
     """Write every step under the root to `order`, parents first."""
     leaves, count = len(children) + 1, 1
     order[0] = root

@@ -13,7 +13,7 @@ from orand.inference.approximate.join_graph import JoinGraph
 from orand.inference.approximate.join_graph_kernels import RETURN
 from orand.inference.arcs import NO_VARIABLE, locate
 from orand.model.tables import Tables
-from orand.runtime.arrays import Floats, Ints, grouped
+from orand.runtime.arrays import Floats, Ints, Ints2D, grouped
 from orand.runtime.engine import Engine
 from orand.runtime.kernels import expect, helper, kernel
 
@@ -36,7 +36,9 @@ def credit(arcs: Arcs, masses: Masses, variable: int, world: Ints, mass: float) 
 
 
 @kernel
-def _credit_all(arcs: Arcs, masses: Masses, variables: Ints, worlds: Ints, shares: Floats) -> None:
+def _credit_all(
+    arcs: Arcs, masses: Masses, variables: Ints, worlds: Ints2D, shares: Floats
+) -> None:
     for row in range(len(worlds)):
         for variable in variables:
             credit(arcs, masses, variable, worlds[row], shares[row])

@@ -174,7 +174,7 @@ class JoinGraph:
         if buckets is not None:
             c = c._replace(bucket_start=c.bucket_start[: buckets + 1])
         while bucket + 1 < len(c.bucket_start):
-            work, bucket = passes.forward(c, self._walk, propagating, step, bucket, SLICE)
+            work, bucket = passes.forward(c, self._walk, propagating, float(step), bucket, SLICE)
             yield work
         self.log_total = math.fsum(c.tables.values[self._root_entries(MESSAGE)].tolist())
         return self.log_total

@@ -19,7 +19,7 @@ from orand.inference.table_kernel import add_axis
 from orand.model.tables import Tables
 from orand.runtime.arrays import TOP, Flags, Ints, Offsets, full, grouped, owners, starts, zeros
 from orand.runtime.engine import Engine, slices
-from orand.runtime.kernels import expect, helper, inline, kernel
+from orand.runtime.kernels import expect, helper, inline, kernel_of
 from orand.structure.buckets import BucketScheme
 from orand.structure.pseudo_tree import subtree_sums
 
@@ -232,7 +232,7 @@ def _send_down(g: _Graph, cluster: int) -> None:
         _set_strides(g, scope, False)
 
 
-@kernel
+@kernel_of(int)
 def _sweep(g: _Graph, given: Tables, kind: int, allowance: int) -> None:
     buckets = len(g.bucket_start) - 1
     while g.counters[CURSOR] < buckets and g.counters[WORK] < allowance:

@@ -10,7 +10,7 @@ from orand.inference.table_kernel import MIN_SUM, Steps, run_steps
 from orand.model.tables import Tables
 from orand.runtime.arrays import Flags, Ints, full, grouped, kept_runs, pieces, starts, zeros
 from orand.runtime.engine import Engine
-from orand.runtime.kernels import expect, kernel
+from orand.runtime.kernels import expect, kernel_of
 from orand.structure.buckets import BucketScheme
 
 _INPUTS_AT_ONCE = 100_000
@@ -18,7 +18,7 @@ _BITS = 61  # of a signature
 _CANDIDATES = 128  # hosts tried for a table, so that a dense graph takes linear time
 
 
-@kernel
+@kernel_of(int)
 def _assign(
     tables: Tables, variable: Ints, input_start: Ints, inputs: Ints, world: Ints, scratch: Ints
 ) -> int:
@@ -107,7 +107,7 @@ class _Hosting(NamedTuple):
     host: Ints
 
 
-@kernel
+@kernel_of(int)
 def _find_hosts(tables: Tables, h: _Hosting, first: int, last: int) -> None:
     """Give each of a range of tables the table of the largest scope that includes its own."""
     table_start, table, signature, mark, host = h

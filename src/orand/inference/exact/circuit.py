@@ -10,17 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.inference.exact.layout import FIRST, RESULT, SECOND, Layout
-from orand.inference.exact.pairwise import Offsets, list_offsets
+from orand.inference.exact.pairwise import list_offsets
 from orand.inference.settings import settings
 from orand.model.tables import Tables
-from orand.runtime.arrays import Floats, Ints, starts
+from orand.runtime.arrays import Floats, Ints, Offsets, Offsets2D, starts
 from orand.runtime.kernels import expect, kernel
 
 _WIDEST = 600.0  # natural logarithm of the greatest or least product
 
 
 @kernel
-def _unroll(layout: Layout, address: Ints, begin: Ints, scratch: Offsets, cells: Offsets) -> None:
+def _unroll(
+    layout: Layout, address: Ints, begin: Ints, scratch: Offsets2D, cells: Offsets2D
+) -> None:
     for step in range(len(layout.operands)):
         list_offsets(
             layout.axes[layout.group_start[step, 0] : layout.group_start[step, 4]], scratch
@@ -34,7 +36,7 @@ def _unroll(layout: Layout, address: Ints, begin: Ints, scratch: Offsets, cells:
 
 
 @kernel
-def _evaluate(cells: Offsets, values: Floats, leaf_start: Ints, marginals: Floats) -> float:
+def _evaluate(cells: Offsets2D, values: Floats, leaf_start: Ints, marginals: Floats) -> float:
     """Return the sum. The second half of `values` gets the derivatives of the first half."""
     for k in range(len(cells)):
         values[cells[k, RESULT]] += values[cells[k, FIRST]] * values[cells[k, SECOND]]

@@ -14,7 +14,7 @@ from orand.inference.exact.layout import FIRST, RESULT, SECOND, SIZE, VARIABLE, 
 from orand.inference.exact.scaling import Store, make_safe
 from orand.inference.exact.schedule import BACKWARD
 from orand.inference.settings import settings
-from orand.runtime.arrays import Floats, Ints, Numbers, zeros
+from orand.runtime.arrays import Floats, Ints, Ints2D, Numbers, Worlds, zeros
 from orand.runtime.engine import SLICE, Engine
 from orand.runtime.kernels import expect, helper, inline, kernel
 from orand.runtime.randomness import Stream, stream, uniform
@@ -26,13 +26,13 @@ class _Draws(NamedTuple):
     first: Floats
     second: Floats
     logs: bool
-    axes: Ints  # the summed ones
+    axes: Ints2D  # the summed ones
     digit: Ints
     at: Ints  # the place in each operand
 
 
 class _Scratch(NamedTuple):
-    axes: Ints
+    axes: Ints2D
     digit: Ints
     at: Ints
     luck: Floats  # one cell
@@ -104,7 +104,7 @@ def _draw_one_by_one(d: _Draws, axes: Ints, count: int, worlds: Numbers, s: _Scr
 
 @kernel
 def _draw_small_steps(
-    action: Ints, node: Ints, layout: Layout, store: Store, worlds: Numbers, s: _Scratch
+    action: Ints, node: Ints, layout: Layout, store: Store, worlds: Worlds, s: _Scratch
 ) -> tuple[int, int]:
     """Go down until a step is large or its operands must be computed again. Returns the actions
     passed, and the work."""

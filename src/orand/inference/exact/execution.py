@@ -41,7 +41,7 @@ from orand.inference.exact.scaling import (
     room_of,
 )
 from orand.inference.exact.schedule import BACKWARD, TURN, Schedule
-from orand.runtime.arrays import Floats, Ints, zeros
+from orand.runtime.arrays import Floats, Ints, Ints2D, zeros
 from orand.runtime.engine import SLICE, Engine
 from orand.runtime.kernels import expect, helper, kernel
 
@@ -54,8 +54,8 @@ _LOGARITHMS = 20  # units of work for a product in logarithms
 class _Program(NamedTuple):
     action: Ints
     node: Ints
-    writes: Ints
-    address: Ints
+    writes: Ints2D
+    address: Ints2D
     cost: Floats  # of each step
     leaf_start: Ints  # in the logarithms and the beliefs; a table of ones has no entries there
     cursor: Ints

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orand.runtime.arrays import Flags, Ints, zeros
+from orand.runtime.arrays import Flags, Ints, Ints2D, zeros
 from orand.runtime.kernels import expect, helper, kernel
 from orand.structure.contraction_tree import Leaves, Tree
 
@@ -31,11 +31,11 @@ _BLAS_SIDE = 96  # the least lanes, depth and rows at which BLAS beats tiles
 
 
 class Layout(NamedTuple):
-    operands: Ints  # a row for each step: the first and the second node
+    operands: Ints2D  # a row for each step: the first and the second node
     kind: Ints
-    group_start: Ints  # a row for each step: where each of its groups begins in `axes`, and the end
-    axes: Ints  # fastest first within a group
-    extent: Ints  # a row for each step: the assignments of each group
+    group_start: Ints2D  # for each step: where each of its groups begins in `axes`, and the end
+    axes: Ints2D  # fastest first within a group
+    extent: Ints2D  # a row for each step: the assignments of each group
     entries: Ints  # of each node
     scope_start: Ints
     scope: Ints  # of each node, its last variable changing fastest

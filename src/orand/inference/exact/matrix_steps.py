@@ -10,7 +10,7 @@ import numpy as np
 
 from orand.inference.exact.layout import FIRST, RESULT, SECOND, SIZE
 from orand.inference.exact.pairwise import FIRST_GRADIENT, SECOND_GRADIENT, Workspace
-from orand.runtime.arrays import Floats, Ints, zeros
+from orand.runtime.arrays import Floats, Floats2D, Ints, zeros
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
 from orand.runtime.forks import fork_guard
@@ -54,7 +54,7 @@ _blas = _BlasThreads()
 
 
 @kernel
-def _move(table: Floats, rows: Ints, columns: Ints, piece: Floats, into_table: bool) -> None:
+def _move(table: Floats, rows: Ints, columns: Ints, piece: Floats2D, into_table: bool) -> None:
     """Copy a piece out of a table, or add it in."""
     for i in range(len(rows)):
         source, row = table[rows[i] :], piece[i]

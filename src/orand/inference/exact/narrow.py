@@ -16,7 +16,7 @@ from orand.inference.arcs import lower_to_zero, to_weights
 from orand.inference.exact.plan import Plan, Sums
 from orand.inference.settings import settings
 from orand.model.tables import Tables
-from orand.runtime.arrays import Floats, Ints, Numbers, full, ints, zeros
+from orand.runtime.arrays import Floats, Ints, Numbers, Worlds, full, ints, zeros
 from orand.runtime.engine import SLICE, Engine
 from orand.runtime.kernels import expect, inline, kernel
 from orand.runtime.randomness import Stream, categorical, stream
@@ -194,7 +194,7 @@ def _draw(
     b: _BucketLists,
     w: _Scratch,
     scale: Floats,
-    worlds: Numbers,
+    worlds: Worlds,
     random: Stream,
     first: int,
     end: int,

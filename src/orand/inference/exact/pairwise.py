@@ -12,7 +12,6 @@ import mmap
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from orand.inference.exact.layout import (
     DEPTH,
@@ -26,10 +25,8 @@ from orand.inference.exact.layout import (
     Layout,
 )
 from orand.inference.table_kernel import log_add
-from orand.runtime.arrays import Flags, Floats, Ints, zeros
+from orand.runtime.arrays import Flags, Floats, Ints, Offsets, Offsets2D, zeros
 from orand.runtime.kernels import helper, inline, vector_kernel
-
-Offsets = NDArray[np.uint64]  # unsigned, so that Numba does not test for negative indices
 
 # NumPy asks for huge pages, which a virtual machine may take six times as long to supply. They pay
 # only for tables so large that they are used for a long time.
@@ -45,9 +42,9 @@ class Workspace(NamedTuple):
     origin: Ints  # where the step's tables begin; -1 for a derivative that is not wanted
     base: Ints  # how far into the three tables the present tile begins
     digit: Ints  # of each outer axis
-    lanes: Offsets  # a row for each of the three tables
-    depth: Offsets
-    rows: Offsets
+    lanes: Offsets2D  # a row for each of the three tables
+    depth: Offsets2D
+    rows: Offsets2D
     term: Ints  # the rows that a sum takes
     weight: Floats  # their coefficients
     place: Ints  # and where those lie in the second table

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.inference.settings import settings
-from orand.runtime.arrays import Flags, Floats, Ints, zeros
+from orand.runtime.arrays import Flags, Floats, Ints, Ints2D, zeros
 from orand.runtime.kernels import expect, helper, inline, kernel
 from orand.structure.contraction_tree import Tree
 
@@ -34,14 +34,14 @@ class Schedule(NamedTuple):
 
 
 class _Actions(NamedTuple):
-    children: Ints  # the one to compute first comes first
+    children: Ints2D  # the one to compute first comes first
     wanted: Flags  # of each node: whether it needs a derivative
     held: Flags  # of each node: whether it has been computed and kept
     stack: Ints
     pending: Ints
     action: Ints
     node: Ints
-    slots: Ints  # a row for each action: two that it writes and three that it reads, or -1
+    slots: Ints2D  # a row for each action: two that it writes and three that it reads, or -1
     listed: Ints  # one cell
 
 
@@ -171,7 +171,9 @@ def _give_back(room: _Room, address: int, length: int) -> None:
 
 
 @kernel
-def _allot(slots: Ints, lengths: Ints, room: _Room, top: int, place: Ints, address: Ints) -> int:
+def _allot(
+    slots: Ints2D, lengths: Ints, room: _Room, top: int, place: Ints, address: Ints2D
+) -> int:
     """Place, from `top` on, the slots whose length is not 0; returns where their room ends.
 
     Time runs backwards: a table is born at its last use, and dies where it is written.

@@ -25,7 +25,7 @@ from orand.model.tables import Tables
 from orand.runtime.arrays import Floats, Ints, Numbers, full, owners, starts, zeros
 from orand.runtime.budget import Budget
 from orand.runtime.engine import SLICE, Engine, slices
-from orand.runtime.kernels import expect, kernel
+from orand.runtime.kernels import expect, kernel, kernel_of
 from orand.runtime.whole_numbers import EXACT, as_decimal, product
 from orand.structure.buckets import BucketScheme, bucket_scheme
 from orand.structure.graph import primal_graph
@@ -146,7 +146,7 @@ class _Leaves(NamedTuple):
     world: Ints  # all zero between buckets
 
 
-@kernel
+@kernel_of(int)
 def _eliminate_leaves(e: _Leaves, step: int, allowance: int) -> int:
     """Fill the messages that are in words, from this step on. Return the step to go on from."""
     t, world = e.tables, e.world

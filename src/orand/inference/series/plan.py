@@ -18,7 +18,7 @@ import numpy as np
 
 from orand.inference.series.settings import settings
 from orand.model.dynamic import DynamicNetwork
-from orand.runtime.arrays import Floats, Ints, Offsets, ints, starts, zeros
+from orand.runtime.arrays import Floats, Ints, Ints2D, Offsets, ints, starts, zeros
 from orand.runtime.memory import DoesNotFit, floored
 from orand.runtime.stopping import heed
 
@@ -39,11 +39,11 @@ _BYTES_A_PRODUCT = 48  # while the plan is made
 class Plan(NamedTuple):
     """The stages of a first step, and from `later` on those of every other."""
 
-    stages: Ints
+    stages: Ints2D
     later: int
     source: Offsets  # for each product, the entry of the message before
     entry: Offsets  # and the first entry of the row of the table
-    moves: Ints  # a line for each observed parent: its column, its lag and its stride
+    moves: Ints2D  # a line for each observed parent: its column, its lag and its stride
     interface: int  # entries of the message between steps, which comes first among a step's own
     width: int  # entries of all the messages of a step
     work: int  # of one step forwards

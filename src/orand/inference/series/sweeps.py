@@ -36,7 +36,7 @@ from orand.inference.series.plan import (
     Plan,
 )
 from orand.inference.table_kernel import LOG_SUM, MAX_SUM, SUM_PRODUCT, log_add
-from orand.runtime.arrays import Flags, Floats, Ints
+from orand.runtime.arrays import Flags, Floats, Floats2D, Ints, Ints2D, Ints3D
 from orand.runtime.kernels import inline, kernel, vector_kernel
 from orand.runtime.randomness import Stream
 
@@ -49,8 +49,8 @@ class Steps(NamedTuple):
     """A model's tables and one series, or several end to end, as weights or as logarithms."""
 
     values: Floats  # the tables' entries, and then the number 1
-    states: Ints  # [column, step]; -1 is unobserved
-    likelihoods: Floats  # [step, state]
+    states: Ints2D  # [column, step]; -1 is unobserved
+    likelihoods: Floats2D  # [step, state]
     fresh: Flags  # whether a step begins a series; there is one more, for the end
 
 
@@ -209,7 +209,7 @@ def forward(
 class Gathered(NamedTuple):
     """What a backward sweep adds to."""
 
-    posteriors: Floats  # [state, step], for the variables that are asked about
+    posteriors: Floats2D  # [state, step], for the variables that are asked about
     counts: Floats  # expected, of each entry of the tables; empty if they are not wanted
     # The weight of the future given each entry of a step's messages, after a line for the step
     # before. A message times these sums to 1.
@@ -348,7 +348,7 @@ def track(plan: Plan, series: Steps, messages: Floats, into: Gathered) -> float:
 class Paths(NamedTuple):
     """What a descent writes."""
 
-    states: Ints  # [path, variable, step]
+    states: Ints3D  # [path, variable, step]
     entries: Ints  # of each path, in the last message of the step that comes next
     scratch: Floats
     random: Stream  # empty if the one path is the best, and not drawn

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from orand.runtime.arrays import Floats
+from orand.runtime.arrays import Floats, Floats2D
 from orand.runtime.kernels import expect, helper, kernel
 
 _FLAT = 1e-9  # a gradient that only rounding keeps from 0
@@ -28,7 +28,7 @@ def _derivatives(terms: Floats, weight: float) -> tuple[float, float]:
 
 
 @kernel
-def _maximise(terms: Floats, low: float, high: float, weights: Floats, sums: Floats) -> None:
+def _maximise(terms: Floats2D, low: float, high: float, weights: Floats, sums: Floats) -> None:
     for k in range(len(terms)):
         own = terms[k]
         rise = _derivatives(own, 0.0)[0]

@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
-from orand.runtime.arrays import Floats, Ints
+from orand.runtime.arrays import Floats, Floats2D, Ints
 from orand.runtime.kernels import expect, kernel
 
 _FAR = 1e20  # a product that passes this, or its inverse, goes into the logarithms
 
 
 @kernel
-def _multiply(terms: Floats, powers: Floats, odds: Floats, product: Floats, logs: Floats) -> None:
+def _multiply(
+    terms: Floats2D, powers: Floats2D, odds: Floats, product: Floats2D, logs: Floats2D
+) -> None:
     for marker in range(len(terms)):
         own, far = product[marker], False
         for t in range(len(odds)):

@@ -8,7 +8,7 @@ nuclear family a call costs more than its work.
 
 import dataclasses
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -36,7 +36,7 @@ from orand.linkage.model.vectors import (
 )
 from orand.linkage.settings import settings
 from orand.linkage.study import UNKNOWN, Study
-from orand.runtime.arrays import Floats, Ints, Numbers, full, ints, zeros
+from orand.runtime.arrays import Floats, Floats2D, Ints, Ints2D, Ints3D, Numbers, full, ints, zeros
 from orand.runtime.engine import Engine
 from orand.runtime.kernels import expect, helper, inline, kernel
 
@@ -49,21 +49,21 @@ class Phases(NamedTuple):
     """The likeliest worlds of some families of one shape. A locus is a family's marker."""
 
     logs: Floats  # of each family's world; minus infinity if it has none
-    selector: Ints  # [locus, person, side]: 0, 1 or FREE
-    code: Numbers  # [locus, person, side]
-    allele: Ints  # [locus, code]: the allele that a code stands for
+    selector: Ints3D  # [locus, person, side]: 0, 1 or FREE
+    code: Annotated[Numbers, np.int8, 3]  # [locus, person, side]
+    allele: Ints2D  # [locus, code]: the allele that a code stands for
 
 
 class _Trellis(NamedTuple):
-    typed: Ints  # [locus, person, 2]: codes, or UNKNOWN
-    positions: Floats  # [side, marker]
+    typed: Ints3D  # [locus, person, 2]: codes, or UNKNOWN
+    positions: Floats2D  # [side, marker]
     turned: Ints  # for each of the pedigree's meioses, the bits that a crossover turns
     shown: Ints  # for each of those, the last marker that showed it
     score: Floats  # [vector]: the logarithm of the best path to it
     chance: Floats  # [vector], at the marker in hand
-    crossed: Ints  # [marker, vector]: bit k says that meiosis k came to it by a crossover
-    codes: Numbers  # [marker, vector, gene]: the best alleles
-    distinct: Ints  # [marker, person]
+    crossed: Ints2D  # [marker, vector]: bit k says that meiosis k came to it by a crossover
+    codes: Annotated[Numbers, np.int8, 3]  # [marker, vector, gene]: the best alleles
+    distinct: Ints2D  # [marker, person]
     commonest: Ints  # [gene]: the code of one that reaches nobody typed
     common: Floats  # and its prior
     swapped: Ints  # [person]: whether a founder's genes are the other way round from the vector's

@@ -13,7 +13,17 @@ import numpy as np
 
 from orand.linkage.study import UNKNOWN, Family, Study
 from orand.model.errors import InputError
-from orand.runtime.arrays import Flags, Floats, Ints, grouped, zeros
+from orand.runtime.arrays import (
+    Flags,
+    Floats,
+    Floats2D,
+    Floats3D,
+    Ints,
+    Ints2D,
+    Ints3D,
+    grouped,
+    zeros,
+)
 from orand.runtime.kernels import helper, inline, kernel
 
 MAX_ALLELES = 62  # seen at one marker in one family
@@ -24,7 +34,7 @@ _GENOTYPES_AT_ONCE = 1 << 17
 class Pedigree(NamedTuple):
     """Meiosis 2c gives child c its father's allele, and 2c + 1 its mother's."""
 
-    parents: Ints
+    parents: Ints2D
     hemizygous: Flags
     sibship_start: Ints
     siblings: Ints
@@ -87,9 +97,9 @@ def alike(study: Study) -> Iterator[list[int]]:
 class Observations(NamedTuple):
     """The markers, and then the trait. Codes from 1 are the alleles seen in the family."""
 
-    typed: Ints  # [marker, person, 2]; 0 if not typed
-    frequency: Floats  # [locus, code]
-    log_penetrance: Floats  # [person, code, code]
+    typed: Ints3D  # [marker, person, 2]; 0 if not typed
+    frequency: Floats2D  # [locus, code]
+    log_penetrance: Floats3D  # [person, code, code]
     phenotyped: Flags  # whose alleles at the trait are told apart
 
 
@@ -125,9 +135,9 @@ def observe(family: Family, frequencies: Floats) -> tuple[Observations, Ints]:
 
 class Genotypes(NamedTuple):
     distinct: Ints  # the codes that each person tells apart
-    allowed: Ints  # [person, paternal code]: the maternal codes that can go with it
-    support: Ints  # the same, as far as the nuclear family at hand has confirmed it
-    pairs: Ints  # [side, k, 2]: the unordered genotypes of its father and mother
+    allowed: Ints2D  # [person, paternal code]: the maternal codes that can go with it
+    support: Ints2D  # the same, as far as the nuclear family at hand has confirmed it
+    pairs: Ints3D  # [side, k, 2]: the unordered genotypes of its father and mother
     changed: Ints  # the round in which each person last lost a genotype
 
 

@@ -8,7 +8,7 @@ Swapping a founder's two chromosomes changes nothing (Kruglyak and others, 1996)
 one selector of each founder is set to 0. `network` allows for the swap between loci.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ from orand.linkage.model.genotypes import (
 )
 from orand.linkage.study import UNKNOWN
 from orand.model.tables import Tables
-from orand.runtime.arrays import Flags, Floats, Ints, Numbers, full, owners
+from orand.runtime.arrays import Flags, Floats, Ints, Ints2D, Ints3D, Numbers, full, owners
 from orand.runtime.bits import count_bits, first_bit
 from orand.runtime.engine import SLICE, Engine
 from orand.runtime.kernels import expect, helper, inline, kernel
@@ -59,8 +59,8 @@ class Alleles(NamedTuple):
 
 class _Locus(NamedTuple):
     g: Genotypes
-    variable: Ints
-    code: Numbers
+    variable: Ints2D
+    code: Annotated[Numbers, np.int8, 3]
     selector: Ints
 
 
@@ -258,11 +258,11 @@ def _add_locus(
 
 
 class _Built(NamedTuple):
-    start: Ints
+    start: Ints2D
     constant: Floats
-    selector: Ints
-    variable: Ints  # a row for each locus, or one that they share
-    code: Numbers
+    selector: Ints2D
+    variable: Ints3D  # a row for each locus, or one that they share
+    code: Annotated[Numbers, np.int8, 4]
 
 
 @kernel

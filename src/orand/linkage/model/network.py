@@ -26,7 +26,7 @@ from orand.linkage.model.builder import (
 from orand.linkage.model.genotypes import Pedigree
 from orand.linkage.model.loci import FREE, Loci
 from orand.model.tables import Tables
-from orand.runtime.arrays import Flags, Floats, Ints, full, ints, zeros
+from orand.runtime.arrays import Flags, Floats, Floats2D, Ints, Ints2D, full, ints, zeros
 from orand.runtime.kernels import expect, helper, inline, kernel
 
 LOCATION = 1  # the variable whose states are the trait's locations
@@ -84,7 +84,9 @@ def _local(r: _Renumbering, b: Builder, variable: int, step: int) -> int:
 
 
 @kernel
-def _copy(source: Tables, first: Ints, last: Ints, step: int, r: _Renumbering, b: Builder) -> None:
+def _copy(
+    source: Tables, first: Ints2D, last: Ints2D, step: int, r: _Renumbering, b: Builder
+) -> None:
     """Copy runs of variables and tables, the first of which belongs to this step."""
     for run in range(len(first)):
         for variable in range(first[run, VARIABLES], last[run, VARIABLES]):
@@ -102,11 +104,11 @@ def _copy(source: Tables, first: Ints, last: Ints, step: int, r: _Renumbering, b
 
 
 class _Steps(NamedTuple):
-    selector: Ints  # [step, meiosis]
-    locus: Ints
-    positions: Floats  # [side, marker]
+    selector: Ints2D  # [step, meiosis]
+    locus: Ints2D
+    positions: Floats2D  # [side, marker]
     trait: int
-    locations: Floats  # [side, location]
+    locations: Floats2D  # [side, location]
     previous: Ints  # the last step so far in which each meiosis is not FREE
 
 

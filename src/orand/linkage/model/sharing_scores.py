@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from orand.linkage.model.vectors import genes_under
-from orand.runtime.arrays import Flags, Floats, Ints, zeros
+from orand.runtime.arrays import Flags, Floats, Ints, Ints2D, Ints3D, zeros
 from orand.runtime.engine import Engine, slices
 from orand.runtime.kernels import inline, kernel
 
@@ -53,7 +53,7 @@ class _Picks(NamedTuple):
     factorial: Floats
     inverse: Floats
     picked: Ints  # how often each gene is; the last stands for all that only one person has
-    groups: Ints  # [group, (one gene, the other, people)]
+    groups: Ints2D  # [group, (one gene, the other, people)]
     taken: Ints  # how many of each group pick its first gene; -1 before any do
     weight: Floats  # of the picks before each group
 
@@ -134,7 +134,7 @@ def _mean_product(p: _Picks, first: int, end: int) -> tuple[float, int]:
 
 @kernel
 def _score_all(
-    genes: Ints, p: _Picks, first: int, allowance: int, scores: Floats
+    genes: Ints3D, p: _Picks, first: int, allowance: int, scores: Floats
 ) -> tuple[int, int]:
     """Multiply S-all into the scores from `first`, until the allowance is spent. Return the next
     case and the work. Groups that share no gene are independent, so their means multiply."""

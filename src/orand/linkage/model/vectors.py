@@ -11,7 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.linkage.study import UNKNOWN
-from orand.runtime.arrays import Flags, Floats, Ints, Numbers, ints
+from orand.runtime.arrays import (
+    Flags,
+    Floats,
+    Floats2D,
+    Floats3D,
+    Ints,
+    Ints2D,
+    Ints3D,
+    Numbers,
+    ints,
+)
 from orand.runtime.kernels import inline, kernel
 
 MOST_BITS = 18
@@ -20,9 +30,9 @@ MOST_BITS = 18
 class Descent(NamedTuple):
     """How vectors encode the meioses of some people. Later people have lower bits."""
 
-    parents: Ints  # [person, side]
-    bit: Ints  # [person, side]: the meiosis's value in a vector; 0 if it has none
-    gene: Ints  # [person, side]: a founder's own; the others' are worked out in place
+    parents: Ints2D  # [person, side]
+    bit: Ints2D  # [person, side]: the meiosis's value in a vector; 0 if it has none
+    gene: Ints2D  # [person, side]: a founder's own; the others' are worked out in place
     hemizygous: Flags
     crossovers: Ints  # for each meiosis, the bits that a crossover turns
     sides: Ints  # for each of those meioses: 0 in a father, and 1 in a mother
@@ -138,7 +148,9 @@ def choose(d: Descent, typed: Ints, frequency: Floats, t: Trail, who: int) -> bo
 
 
 @kernel
-def weigh_markers(d: Descent, typed: Ints, frequency: Floats, t: Trail, chances: Floats) -> None:
+def weigh_markers(
+    d: Descent, typed: Ints3D, frequency: Floats2D, t: Trail, chances: Floats2D
+) -> None:
     """Add P(genotypes | vector) to `chances`, as [marker, vector], by listing the alleles that the
     founders' genes can have (Sobel and Lange, 1996)."""
     for marker in range(len(typed)):
@@ -152,11 +164,11 @@ def weigh_markers(d: Descent, typed: Ints, frequency: Floats, t: Trail, chances:
 
 
 class Phenotypes(NamedTuple):
-    penetrance: Floats  # [person, allele, allele]
-    allele: Ints  # [gene, case], for every case of the genes' alleles
-    weight: Floats  # [person, case]: the prior, times the penetrances of the people before
+    penetrance: Floats3D  # [person, allele, allele]
+    allele: Ints2D  # [gene, case], for every case of the genes' alleles
+    weight: Floats2D  # [person, case]: the prior, times the penetrances of the people before
     posterior: Floats  # of each vector given the markers; empty unless `genotypes` are wanted
-    genotypes: Floats  # [person, allele, allele]: their weights
+    genotypes: Floats3D  # [person, allele, allele]: their weights
 
 
 @kernel
@@ -199,7 +211,12 @@ def _recombine(turned: int, theta: float, belief: Floats) -> None:
 
 @kernel
 def walk(
-    d: Descent, thetas: Floats, stops: Ints, chances: Floats, belief: Floats, posteriors: Floats
+    d: Descent,
+    thetas: Floats2D,
+    stops: Ints,
+    chances: Floats2D,
+    belief: Floats,
+    posteriors: Floats2D,
 ) -> float:
     """Carry a belief along the map, in proportion only, and return its least entry above 0.
 

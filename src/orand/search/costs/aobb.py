@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from orand.model.tables import Tables
 from orand.propagation.propagator import Propagator, assign, retract, take_work
-from orand.runtime.arrays import TOP, Flags, Ints
-from orand.runtime.kernels import helper, inline, kernel
+from orand.runtime.arrays import TOP, Flags, Ints, Ints2D
+from orand.runtime.kernels import helper, inline, kernel, kernel_of
 from orand.search.costs.context_cache import BOUND, SOLUTION, Keys, find, key_of, store
 
 
@@ -170,9 +170,9 @@ def _leave(space: Space, f: Frames, cache: Ints, v: int, bound: int) -> None:
     f.floor[v], f.solution[v], f.open[v] = value, solution, False
 
 
-@kernel
+@kernel_of(int)
 def search(
-    space: Space, f: Frames, cache: Ints, cells: Ints, zeros: Propagator | None, allowance: int
+    space: Space, f: Frames, cache: Ints2D, cells: Ints2D, zeros: Propagator | None, allowance: int
 ) -> int:
     """Search for an allowance of work, and return PAUSED, FINISHED or CELLS_FULL.
 
@@ -235,9 +235,9 @@ def _unfold(
                 height += 1
 
 
-@kernel
+@kernel_of(int)
 def assemble(
-    space: Space, f: Frames, cells: Ints, world: Ints, owner: Ints, live: Flags, scratch: Ints
+    space: Space, f: Frames, cells: Ints2D, world: Ints, owner: Ints, live: Flags, scratch: Ints
 ) -> None:
     """Fill the states of `world` that are -1, from the search's solutions or else greedily.
 
@@ -260,7 +260,7 @@ def assemble(
                     world[v] = state
 
 
-@kernel
+@kernel_of(int)
 def weigh_world(space: Space, world: Ints, arc: Ints, below: Ints) -> None:
     """Write the arcs beside a world's own, and its cost at and below each variable."""
     for k in range(len(space.order) - 1, -1, -1):
@@ -272,7 +272,7 @@ def weigh_world(space: Space, world: Ints, arc: Ints, below: Ints) -> None:
 
 
 @kernel
-def mark_cells(cells: Ints, used: Flags) -> None:
+def mark_cells(cells: Ints2D, used: Flags) -> None:
     """Flag the cells that flagged ones lead to; a cell only points to older ones."""
     for cell in range(len(used) - 1, 0, -1):
         if used[cell]:

@@ -18,7 +18,19 @@ import numpy as np
 from orand.model.tables import Tables
 from orand.problem.primitives import Primitives
 from orand.records.incumbent import Incumbent
-from orand.runtime.arrays import TOP, Flags, Floats, Ints, grouped, ints, starts, zeros
+from orand.runtime.arrays import (
+    TOP,
+    Flags,
+    Flags2D,
+    Floats,
+    Ints,
+    Ints2D,
+    Ints3D,
+    grouped,
+    ints,
+    starts,
+    zeros,
+)
 from orand.runtime.bits import count_bits, first_bit
 from orand.runtime.engine import Engine, slices
 from orand.runtime.kernels import helper, inline, kernel
@@ -44,16 +56,16 @@ class _Network(NamedTuple):
     # The arcs of each variable's tables of two. An arc can prune its other variable only once this
     # one has so few states that it is woken, and those that wake soonest come first.
     arc_start: Ints
-    arcs: Ints
+    arcs: Ints2D
     # Each table of three: its variables, and where the supports in each of those begin.
-    triples: Ints
+    triples: Ints2D
     triple_start: Ints
     triple: Ints  # the tables of three that each variable is in
     supports: Ints  # words, for each state of one variable or each pair of states of two
     # The arcs of each variable's tables of two that have costs: the other variable, and where the
     # entries begin, with the other's state changing fastest.
     soft_start: Ints
-    soft_arcs: Ints
+    soft_arcs: Ints2D
     entries: Ints
     priced: Ints  # the variables whose states have costs, or may get some
     distinct: Ints  # priced variables of which no two may have states of the same number
@@ -61,10 +73,10 @@ class _Network(NamedTuple):
 
 
 class _Search(NamedTuple):
-    domains: Ints  # a word for each variable, at each depth
-    costs: Ints  # of each state of each variable, at each depth if there are soft arcs
-    has_paid: Flags  # at each depth, whether a variable's state has moved the costs of its pairs
-    chosen: Ints  # at each depth, the variable and the word of the state that it was given
+    domains: Ints2D  # a word for each variable, at each depth
+    costs: Ints3D  # of each state of each variable, at each depth if there are soft arcs
+    has_paid: Flags2D  # at each depth, whether a variable's state has moved the costs of its pairs
+    chosen: Ints2D  # at each depth, the variable and the word of the state that it was given
     changed: Ints  # a stack of the variables whose arcs are still to be revised
     is_changed: Flags
     waiting: Ints  # a ring of the tables of three that are still to be revised

@@ -16,7 +16,7 @@ import numpy as np
 from orand.inference.costs.min_sum import Eliminated
 from orand.model.tables import Tables
 from orand.records.incumbent import Incumbent
-from orand.runtime.arrays import Floats, Ints, ints, kept_runs, zeros
+from orand.runtime.arrays import Floats, Floats2D, Ints, ints, kept_runs, zeros
 from orand.runtime.engine import Engine, slices
 from orand.runtime.kernels import vector_kernel
 from orand.search.costs.annealing import glass_of, is_quadratic
@@ -30,10 +30,10 @@ _PAUSED, _LEAF, _EXHAUSTED = range(3)
 class _Search(NamedTuple):
     """The spins of the cutset come first, in the order of branching. Lines are by depth."""
 
-    coupling: Floats  # of each spin of the cutset with every later spin
-    reach: Floats  # the most that the free spins can add to each field
+    coupling: Floats2D  # of each spin of the cutset with every later spin
+    reach: Floats2D  # the most that the free spins can add to each field
     inner: Floats  # the most that their couplings with each other can gain
-    field: Floats
+    field: Floats2D
     energy: Floats  # of the spins that are set
     spin: Floats
     tried: Ints  # how many signs each spin has had

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orand.runtime.arrays import Ints
+from orand.runtime.arrays import Ints, Ints2D
 from orand.runtime.kernels import inline, kernel
 from orand.runtime.randomness import scramble
 from orand.structure.caching import is_dead, key_index, keys_within
@@ -72,7 +72,7 @@ def store(cache: Ints, key: int, stamp: int, nodes: int, bound: int, solution: i
 
 
 @kernel
-def _copy_entries(old: Ints, new: Ints) -> None:
+def _copy_entries(old: Ints2D, new: Ints2D) -> None:
     for entry in range(len(old)):
         if old[entry, KEY]:
             slot = _slot_for(new, old[entry, KEY])

@@ -15,7 +15,7 @@ from orand.model.tables import Tables
 from orand.records.incumbent import Incumbent
 from orand.runtime.arrays import TOP, Flags, Floats, Ints, owners, pieces, spread, starts, zeros
 from orand.runtime.engine import Engine, slices
-from orand.runtime.kernels import helper, inline, kernel
+from orand.runtime.kernels import helper, inline, kernel_of
 from orand.runtime.randomness import Stream, below, stream, uniform
 
 
@@ -68,7 +68,7 @@ def _wake(w: _Walk, v: int) -> None:
         w.registers[PENDING] += 1
 
 
-@kernel
+@kernel_of(int)
 def _measure(w: _Walk) -> None:
     """Work out the entries, scores and cost of the world afresh."""
     t = w.tables
@@ -138,7 +138,7 @@ def _descend(w: _Walk) -> None:
     _keep_if_best(w)
 
 
-@kernel
+@kernel_of(int)
 def _guide(w: _Walk, allowance: int) -> None:
     """Descend and penalise by turns, for an allowance of work."""
     t, penalty = w.tables, w.registers[PENALTY]
@@ -163,7 +163,7 @@ def _guide(w: _Walk, allowance: int) -> None:
         w.registers[WORK] += 20 + 2 * len(w.entry)
 
 
-@kernel
+@kernel_of(int)
 def _anneal(w: _Walk, temperature: float, allowance: int) -> None:
     while w.registers[WORK] < allowance:
         v = below(w.random, len(w.world))

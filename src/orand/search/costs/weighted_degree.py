@@ -25,17 +25,17 @@ from orand.propagation.soft_consistency import (
     WORK,
     Network,
 )
-from orand.runtime.arrays import Ints, zeros
-from orand.runtime.kernels import helper, inline, kernel
+from orand.runtime.arrays import Ints, Ints2D, zeros
+from orand.runtime.kernels import helper, inline, kernel_of
 
 
 class Stack(NamedTuple):
     """The branches whose other half is still to be searched, and the frames of AND nodes."""
 
-    branches: Ints
-    frames: Ints  # the first is the whole problem's
+    branches: Ints2D
+    frames: Ints2D  # the first is the whole problem's
     variables: Ints  # each frame has a range of them
-    kept: Ints  # for each frame, the states of its best solution
+    kept: Ints2D  # for each frame, the states of its best solution
     seen: Ints  # the count of labellings when each variable, and then each table, was last reached
     reached: Ints
     world: Ints  # the cheapest state of each variable, at a leaf
@@ -221,7 +221,7 @@ def _close_frame(n: Network, stack: Stack, variables: Ints) -> None:
         soft.restrict(n, v, kept[v], kept[v] + 1, True)
 
 
-@kernel
+@kernel_of(int)
 def search(n: Network, stack: Stack, fresh: bool, allowance: int) -> int:
     """Search for an allowance of work, and return at a leaf, a full trail or the end."""
     for table in range(len(n.queue) if fresh else 0):

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orand.propagation.weighted_clauses import WeightedClauses
-from orand.runtime.arrays import Flags, Floats, Ints, zeros
+from orand.runtime.arrays import Flags, Floats, Ints, Ints2D, zeros
 from orand.runtime.kernels import helper, inline
 from orand.runtime.randomness import scramble
 from orand.structure.components import leader_of
@@ -34,15 +34,15 @@ class Components(NamedTuple):
     weight: Floats
     free_weight: Floats
     shown: Flags
-    codes: Ints  # two random words for each literal
-    salts: Ints  # two for each clause, equal where the penalties are
+    codes: Ints2D  # two random words for each literal
+    salts: Ints2D  # two for each clause, equal where the penalties are
     variables: Ints
     clauses: Ints  # indices; but a hard binary clause is the complement of its two literals' bits
-    parts: Ints  # a stack of components, a row each
+    parts: Ints2D  # a stack of components, a row each
     leader: Ints  # of a variable's set, in a union-find forest
     part_of: Ints
     frequency: Ints  # how many remaining clauses name the variable
-    sums: Ints  # over the remaining clauses whose first open variable this is
+    sums: Ints2D  # over the remaining clauses whose first open variable this is
     anchor: Ints  # that variable, for each place in `clauses`
     spare: Ints
 

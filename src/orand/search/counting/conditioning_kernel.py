@@ -25,7 +25,7 @@ from orand.propagation.learning import (
     extend,
     set_agenda,
 )
-from orand.runtime.arrays import Floats, Ints
+from orand.runtime.arrays import Floats, Ints, Ints2D
 from orand.runtime.kernels import helper, inline, kernel
 from orand.search.counting import tally as tallies
 from orand.search.counting.component_cache import (
@@ -68,7 +68,7 @@ _ACTIVITY = 3.0  # what a recent conflict counts for, beside one more clause
 
 class Search(NamedTuple):
     counters: Ints
-    frames: Ints
+    frames: Ints2D
     priority: Floats
 
 

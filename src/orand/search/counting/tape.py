@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orand.runtime.arrays import Floats, Ints, Numbers, full, zeros
+from orand.runtime.arrays import Bytes2D, Floats, Ints, Numbers, full, zeros
 from orand.runtime.engine import SLICE, Engine
 from orand.runtime.kernels import expect, inline, kernel
 from orand.runtime.randomness import Stream, uniform
@@ -83,7 +83,7 @@ def _chain(tape: Tape, last: Ints) -> None:
 
 
 @kernel
-def _walk(tape: Tape, last: Ints, root: int, stack: Ints, worlds: Numbers, random: Stream) -> None:
+def _walk(tape: Tape, last: Ints, root: int, stack: Ints, worlds: Bytes2D, random: Stream) -> None:
     for world in worlds:
         stack[0], height = root, 1
         while height:

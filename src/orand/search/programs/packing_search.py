@@ -13,7 +13,7 @@ import numpy as np
 
 from orand.problem.knapsacks import Knapsacks, Program
 from orand.records.incumbent import Incumbent
-from orand.runtime.arrays import TOP, Flags, Ints, full, ints, owners, zeros
+from orand.runtime.arrays import TOP, Flags, Ints, Ints2D, full, ints, owners, zeros
 from orand.runtime.bits import first_bit
 from orand.runtime.engine import Engine, slices
 from orand.runtime.kernels import helper, kernel
@@ -26,8 +26,8 @@ _BITS = 62  # of a word
 
 class _State(NamedTuple):
     weight: Ints
-    rivals: Ints  # a set for each vertex
-    candidates: Ints  # a set for each depth
+    rivals: Ints2D  # a set for each vertex
+    candidates: Ints2D  # a set for each depth
     gain: Ints  # of the vertices taken above each depth
     taken: Ints
     end: Ints  # of the branches still to come at each depth, which lie end to end

@@ -14,7 +14,7 @@ import numpy as np
 from orand.model.tables import Tables
 from orand.propagation.propagator import Propagator, new_propagator
 from orand.records.sum_record import SumRecord
-from orand.runtime.arrays import Floats, Ints, grouped, zeros
+from orand.runtime.arrays import Floats, Ints, Ints2D, grouped, zeros
 from orand.runtime.engine import Engine, slices
 from orand.runtime.kernels import helper, inline, kernel
 from orand.search.sums.and_or_sum import (
@@ -42,7 +42,7 @@ class _Flow(NamedTuple):
     waiting: Floats  # beside each entry of the caches
     anchored_start: Ints
     anchored: Ints
-    frames: Ints
+    frames: Ints2D
     height: Ints  # one cell: of the stack of frames
     marginals: Floats
 
