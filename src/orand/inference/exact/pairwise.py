@@ -124,7 +124,7 @@ def _at(space: Workspace, table: int, role: int) -> int:
     return address
 
 
-@helper
+@inline
 def _add_products(
     space: Workspace,
     length: int,
