@@ -19,6 +19,7 @@ from orand.solvers.sums.plan_cache import cache_of
 from orand.solvers.sums.prepared import prepared_sum
 
 _SHARE = 0.05  # of the question's own time, in entries of clusters, which take several units each
+_ENTRIES_A_TABLE = 4000  # that take as long as simplifying and planning for one
 
 
 def with_posterior(
@@ -29,10 +30,12 @@ def with_posterior(
         return answer
     if answer.status != "exact" and answer.world and answer.world.is_partial:
         return answer  # Its weight may be only a lower bound.
+    most, own = max(settings.posterior_entries, work_in(_SHARE * answer.seconds)), network.tables
+    if _ENTRIES_A_TABLE * own.number + 2 * len(own.values) > most:
+        return answer
     inquiry = Inquiry("partition", {"memory": asked.cap})
     inquiry.budget = replace(asked.budget)
     views = [SumView(network.variables.sizes, inquiry, None)]
-    most = max(settings.posterior_entries, work_in(_SHARE * answer.seconds))
 
     def engine() -> Engine[None]:
         reserve_network(network, inquiry, marginals=False)
