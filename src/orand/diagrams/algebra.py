@@ -15,7 +15,7 @@ from orand.model.networks import CompactFactor
 from orand.model.tables import Tables, pack
 from orand.model.variables import Variables
 from orand.propagation.propagator import new_propagator
-from orand.runtime.arrays import Ints, Numbers, full, ints, runs
+from orand.runtime.arrays import Ints, Numbers, distinct, full, ints, runs
 from orand.runtime.engine import Engine
 from orand.runtime.stopping import heed
 from orand.structure.graph import primal_graph
@@ -168,7 +168,7 @@ def alike(first: Nodes, second: Nodes) -> bool:
             return False
         count = max(len(second.variable), 1)
         pairs = ints(first.child[left]) * count + second.child[right]
-        left, right = np.divmod(np.unique(pairs), count)
+        left, right = np.divmod(distinct(pairs), count)
         if not np.array_equal(first.variable[left], second.variable[right]):
             return False
         arcs = runs(first.arc_start, left)[1], runs(second.arc_start, right)[1]

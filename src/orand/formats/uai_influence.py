@@ -12,7 +12,7 @@ from orand.model.errors import InputError
 from orand.model.influence import InfluenceDiagram, information_arcs
 from orand.model.tables import Tables
 from orand.model.variables import Variables
-from orand.runtime.arrays import Flags, Ints, runs, starts
+from orand.runtime.arrays import Flags, Ints, distinct, runs, starts
 
 
 def with_companions(words: Words, tables: Tables, heads: Ints) -> InfluenceDiagram:
@@ -73,7 +73,7 @@ def _read_blocks(path: FilePath, variables: int) -> tuple[Ints, Ints]:
     words.integer("the number of variables", variables, variables)
     count = words.integer("the number of blocks")
     members = words.integers(words.total - 2, "each variable of a block", 0, variables - 1)
-    start = np.unique(np.maximum(starts(lengths) - 2, 0))
+    start = distinct(np.maximum(starts(lengths) - 2, 0))
     if len(members) != variables or len(start) - 1 > count:
         raise words.error(
             f"{count} blocks should hold all {variables} variables,"

@@ -30,7 +30,7 @@ from orand.learning.settings import settings
 from orand.learning.tallies import observed_counts
 from orand.model.errors import InputError
 from orand.model.tables import Tables
-from orand.runtime.arrays import Floats, Ints, Numbers
+from orand.runtime.arrays import Floats, Ints, Numbers, distinct
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
 from orand.runtime.workers import together
@@ -150,7 +150,7 @@ def expectation(
     whole, places = (places.select(np.flatnonzero(f)) for f in (~is_touched, is_touched))
     states, weights = states[:, is_open], weights[is_open]
     counted[whole.values - FIRST_PARAMETER] += observed_counts(whole, states, weights)
-    states, weights = _distinct(states, weights, np.unique(places.scope))
+    states, weights = _distinct(states, weights, distinct(places.scope))
 
     def divided(count: int) -> list[RowCounts]:
         parts = [slice(k, None, count) for k in range(min(count, len(weights)))]

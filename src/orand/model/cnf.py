@@ -18,6 +18,7 @@ from orand.runtime.arrays import (
     Floats,
     Ints,
     Numbers,
+    distinct,
     full,
     ints,
     kept_runs,
@@ -186,7 +187,7 @@ class CNF(Model):
         others = ints([*shown, *_literals(literal_weights or ())])
         used = np.abs(np.concatenate([hard.literals, self.soft.literals, others])).max(initial=0)
         self.variables = _variables(int(used), variables)
-        self.shown = None if show is None else np.unique(ints(shown)) - 1
+        self.shown = None if show is None else distinct(ints(shown)) - 1
         given = literal_weights or {}
         if fault := next(filter(None, (weight_fault(literal, given) for literal in given)), None):
             raise InputError(fault)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from orand.model.errors import InputError
-from orand.runtime.arrays import Ints, ints, owners, runs, starts
+from orand.runtime.arrays import Ints, distinct, ints, owners, runs, starts
 
 REACH = 1 << 58  # of the sizes of an inequality's weights together; a bound this far is absent
 
@@ -114,9 +114,9 @@ class Inequalities(NamedTuple):
         The totals then add up to the number of variables. So n variables that differ and have n
         states take each state at least once.
         """
-        scope = np.unique(self.variable)
+        scope = distinct(self.variable)
         states = self.variable * int(sizes.max(initial=0)) + self.state
-        counted = len(states) == sizes[scope].sum() == len(np.unique(states))
+        counted = len(states) == sizes[scope].sum() == len(distinct(states))
         if self.number < 2 or not counted or (self.weight != 1).any():
             return self
         lengths = np.bincount(owners(self.start), minlength=self.number)

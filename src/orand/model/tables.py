@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from orand.runtime.arrays import Ints, Numbers, grouped, ints, kept_runs, owners, starts
+from orand.runtime.arrays import Ints, Numbers, distinct, grouped, ints, kept_runs, owners, starts
 
 
 class Tables(NamedTuple):
@@ -56,6 +56,12 @@ class Tables(NamedTuple):
             np.concatenate([self.start[:-1], other.start + len(self.values)]),
             np.concatenate([self.values, other.values]),
         )
+
+    def compacted(self) -> tuple["Tables", Ints]:
+        """Return the tables over the variables that they mention, and the old index of each."""
+        variables = distinct(self.scope)
+        scope = variables.searchsorted(self.scope)
+        return self._replace(sizes=self.sizes[variables], scope=scope), variables
 
     def incidence(self) -> tuple[Ints, Ints, Ints]:
         """Return, grouped by variable: starts, the tables that mention it, and its places in

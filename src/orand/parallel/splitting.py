@@ -20,7 +20,18 @@ from orand.problem.problem import is_possible
 from orand.problem.restriction import prune
 from orand.propagation.learning import REFUTED, extend, new_learner
 from orand.propagation.weighted_clauses import units
-from orand.runtime.arrays import Flags, Floats, Ints, full, ints, owners, runs, starts, zeros
+from orand.runtime.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    distinct,
+    full,
+    ints,
+    owners,
+    runs,
+    starts,
+    zeros,
+)
 from orand.runtime.engine import Engine
 from orand.runtime.randomness import stream
 from orand.structure.contraction_tree import Tree, grow_tree, leaves_of
@@ -124,7 +135,7 @@ class _Slicing(NamedTuple):
 
 def _clusters_of(tree: Tree, degree: Floats) -> _Clusters:
     count, (start, places) = len(degree), runs(tree.scope_start, tree.children.ravel())
-    step, member = np.divmod(np.unique(owners(start) // 2 * count + tree.scope[places]), count)
+    step, member = np.divmod(distinct(owners(start) // 2 * count + tree.scope[places]), count)
     return _Clusters(step, member, degree)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from orand.model.inequalities import REACH, Inequalities
 from orand.problem.extension import Extension, settings
 from orand.problem.primitives import Layer, Primitives, minimised
-from orand.runtime.arrays import TOP, Flags, Ints, full, ints, owners, zeros
+from orand.runtime.arrays import TOP, Flags, Ints, distinct, full, ints, owners, zeros
 
 _DIGIT_BITS = 3
 _BASE = 1 << _DIGIT_BITS
@@ -77,7 +77,7 @@ def _binding(inequalities: Inequalities, sizes: Ints) -> Iterator[tuple[dict[int
 
 def _add_pairs(inequalities: Inequalities, extension: Extension) -> bool:
     """Add a table for each two variables if all upper bounds say "at most one"; else do nothing."""
-    scope = np.unique(inequalities.variable).tolist()
+    scope = distinct(inequalities.variable).tolist()
     states = sum(extension.sizes[variable] for variable in scope)
     is_small = len(scope) <= _MOST_PAIRED and states**2 <= 2 * _MOST_PAIR_ENTRIES
     if not is_small or (inequalities.upper != 1).any() or (inequalities.weight != 1).any():
@@ -134,7 +134,7 @@ def _layers_of_totals(
         possible = (after + least <= upper) & (after + most >= lower)
         # The totals that are sure to end between the bounds are one node.
         after[(after + most <= upper) & (after + least >= lower)] = upper - most
-        totals = np.unique(after[possible])
+        totals = distinct(after[possible])
         if (most_entries := most_entries - after.size * (len(totals) if dense else 1)) < 0:
             return None
         steps.append((np.where(possible, np.searchsorted(totals, after), -1), 0 * after))
@@ -180,8 +180,8 @@ def _add_adder(addends: dict[int, Ints], lower: int, upper: int, extension: Exte
         for position, (place, (digit, digits)) in enumerate(zip(places, register)):
             sums = digits[:, None, None] + (own >> place & _BASE - 1)[:, None] + carries
             inputs = [digit, variable, carry]
-            digits = np.unique(sums % _BASE)
-            carries = zeros(1) if place == places[-1] else np.unique(sums // _BASE)
+            digits = distinct(sums % _BASE)
+            carries = zeros(1) if place == places[-1] else distinct(sums // _BASE)
             carry, digit = (_auxiliary(len(each), ahead, extension) for each in (carries, digits))
             possible = sums[..., None, None] == _BASE * carries[:, None] + digits
             _require([*inputs, carry, digit], possible, extension)

@@ -138,10 +138,13 @@ class Conflicts:
         if not len(pairs):
             return knapsacks
         vertex, neighbour = np.divmod(self._keys, count)
+        # An edge to a leaf is in no triangle, and a hub's many would each cost its whole degree.
+        degree, covered = np.bincount(vertex, minlength=count), self._in_larger.copy()
+        inner = np.minimum(degree[vertex], degree[neighbour]) > 1
         c = _Cover(
-            starts(np.bincount(vertex, minlength=count)),
-            neighbour,
-            self._in_larger.copy(),
+            starts(np.bincount(vertex[inner], minlength=count)),
+            neighbour[inner],
+            covered[inner],
             candidates=zeros(count),
             gain=zeros(count),
             stamp=zeros(count),
@@ -154,7 +157,8 @@ class Conflicts:
             if not _cover(c, allowance + SLICE):
                 break
         start = c.clique_start[: c.counters[_CLIQUES] + 1]
-        left = ~c.covered & (vertex < neighbour)
+        covered[inner] = c.covered
+        left = ~covered & (vertex < neighbour)
         rest = np.column_stack([vertex[left], neighbour[left]]).ravel()
         start = np.append(start, start[-1] + 2 + np.arange(0, len(rest), 2))
         literal = np.append(c.members[: start[-1] - len(rest)], rest)

@@ -10,7 +10,7 @@ from orand.model.networks import CostNetwork
 from orand.model.tables import Tables, pack
 from orand.problem.problem import true_costs
 from orand.problem.settings import settings
-from orand.runtime.arrays import TOP, Flags, Ints, ints
+from orand.runtime.arrays import TOP, Flags, Ints, distinct, ints
 
 
 def exact_costs(network: CostNetwork, tables: Tables) -> tuple[Tables, int]:
@@ -52,7 +52,7 @@ def feasibility(
             return None
         # All totals that can no longer reach the top are one state.
         after = np.maximum(np.add.outer(totals, costs.array(table)), max(top - 1 - to_come, 0))
-        totals = np.unique(np.minimum(after, top - 1))
+        totals = distinct(np.minimum(after, top - 1))
         if (entries := entries + after.size * len(totals) + 32) > settings.total_entries:
             return None
         scope = [len(sizes) - 1, *costs.scope_of(table).tolist(), len(sizes)]

@@ -35,7 +35,7 @@ from orand.problem.chains import add_chains
 from orand.problem.extension import Decomposition as Decomposition
 from orand.problem.extension import Extension, settings
 from orand.problem.primitives import Primitives, primitives_of
-from orand.runtime.arrays import Flags, Ints, ints, starts, zeros
+from orand.runtime.arrays import Flags, Ints, distinct, ints, starts, zeros
 
 _FEW_STATES = 16  # of a variable that a link of a chain reads directly
 _FEW_TUPLES = 6  # forbidden ones, each of which becomes a clause
@@ -182,7 +182,7 @@ class _Builder(Extension):
             atom = self._named(self._shortened(part), self._last_rank(part))
             hopeless = least - 1 - (len(parts) - done)
             after = np.add.outer(counts, atom.holds).clip(hopeless, least)
-            counts = np.unique(after)
+            counts = distinct(after)
             counter = self.auxiliary(len(counts), self._last_rank(parts[min(done, len(parts) - 1)]))
             self.require([*scope, atom.variable, counter], after[..., None] == counts)
             scope = [counter]

@@ -4,7 +4,6 @@ A soft constraint is the hard one with variables for its violation. Each of thos
 the model's own variables, so no solution is found or counted twice, and all costs lie in tables.
 """
 
-import importlib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -15,8 +14,7 @@ from orand.model.errors import InputError
 from orand.model.global_factors import GlobalFactor, Price, Regular, Totals
 from orand.model.inequalities import REACH, Inequalities
 from orand.problem.extension import Extension
-from orand.runtime.arrays import TOP, Ints, Numbers, full, ints, zeros
-from orand.runtime.clock import off_the_clock
+from orand.runtime.arrays import TOP, Ints, Numbers, distinct, full, ints, zeros
 from orand.runtime.stopping import heed
 
 _MOST_TOTALS = 1 << 22  # of an inequality that may be broken
@@ -48,8 +46,6 @@ class Primitives:
 
 def primitives_of(factors: Sequence[GlobalFactor], extension: Extension) -> Primitives:
     """Restate the factors, and add their auxiliary variables and costs to the extension."""
-    with off_the_clock():
-        importlib.import_module("numpy.ma")  # which `np.unique` would load at its first call
     primitives = Primitives()
     unrolled: dict[Hashable, list[tuple[Ints, Ints]]] = {}  # a rota has one automaton for all staff
     for factor in factors:
@@ -187,7 +183,7 @@ def _with_variable(
 
 def _after(one: Inequalities, size: int, extension: Extension) -> int:
     """A new variable that chains will visit after those of an inequality."""
-    ranks = map(extension.rank, np.unique(one.variable).tolist())
+    ranks = map(extension.rank, distinct(one.variable).tolist())
     return extension.auxiliary(size, max(ranks, default=0))
 
 
@@ -237,10 +233,10 @@ def _layer(variable: int, following: Ints, costs: Ints, extension: Extension) ->
     if ((costs == highest) | ~possible).all():
         _charge([variable], highest, extension)
         return Layer(variable, following)
-    distinct = np.unique(costs[possible])
-    output = extension.auxiliary(len(distinct), extension.rank(variable))
-    extension.add([output], distinct)
-    return Layer(variable, following, output, np.searchsorted(distinct, costs))
+    amounts = distinct(costs[possible])
+    output = extension.auxiliary(len(amounts), extension.rank(variable))
+    extension.add([output], amounts)
+    return Layer(variable, following, output, np.searchsorted(amounts, costs))
 
 
 def _unrolled(factor: Regular) -> list[tuple[Ints, Ints]]:
@@ -250,13 +246,13 @@ def _unrolled(factor: Regular) -> list[tuple[Ints, Ints]]:
     prices, starting, ending = factor.price_parts(_whole(factor.prices))
     tail, symbol, head = (column[prices < TOP] for column in factor.arcs)
     width = max(int(each.max(initial=0)) for each in (symbol, *factor.symbols)) + 2
-    if (starting < TOP).sum() == 1 and len(np.unique(tail * width + symbol)) == len(tail):
+    if (starting < TOP).sum() == 1 and len(distinct(tail * width + symbol)) == len(tail):
         following, costs = np.full((2, factor.nodes, width), -1)
         following[tail, symbol], costs[tail, symbol] = head, prices[prices < TOP]
         nodes, steps = np.flatnonzero(starting < TOP), []
         for symbols in factor.symbols:
             heads, paid = following[nodes[:, None], symbols], costs[nodes[:, None], symbols]
-            nodes = np.unique(heads[heads >= 0])
+            nodes = distinct(heads[heads >= 0])
             steps.append((np.where(heads >= 0, np.searchsorted(nodes, heads), -1), paid.clip(0)))
         first, last = int(starting.min()), ending[nodes]
     else:

@@ -8,7 +8,7 @@ from orand.model.cnf import Clauses
 from orand.model.tables import Tables, pack
 from orand.problem.knapsacks import Knapsacks, Program
 from orand.problem.maxsat import MaxSat
-from orand.runtime.arrays import TOP, Ints, Numbers, full, ints, starts
+from orand.runtime.arrays import TOP, Ints, Numbers, distinct, full, ints, starts
 
 HARD = -1  # the penalty of an inequality that must hold
 SHORT = 7  # terms of an inequality that is one table
@@ -109,7 +109,7 @@ def _chain(inequality: Knapsacks, cost: int, sizes: list[int]) -> list[tuple[lis
         after = np.where(after > ahead, -1 if exact else ahead, np.maximum(after, -1))
         scope.append(literal >> 1)
         if ahead:
-            room = np.unique(after)
+            room = distinct(after)
             links.append(([*scope, len(sizes)], np.where(after[..., None] == room, 0, TOP)))
             scope = [len(sizes)]
             sizes.append(len(room))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.model.tables import Tables
-from orand.runtime.arrays import TOP, Ints, full, kept_runs, owners, pieces, starts, zeros
+from orand.runtime.arrays import TOP, Ints, distinct, full, kept_runs, owners, pieces, starts, zeros
 from orand.runtime.kernels import expect, kernel_of
 from orand.runtime.stopping import heed
 
@@ -35,7 +35,7 @@ class Substitution(NamedTuple):
     def apply(self, tables: Tables) -> Tables:
         """Return the same tables over the kept variables."""
         sizes, table = tables.sizes[self.kept], owners(tables.scope_start)
-        keys = np.unique(table * len(sizes) + self.leader[tables.scope])
+        keys = distinct(table * len(sizes) + self.leader[tables.scope])
         table, scope = np.divmod(keys, len(sizes))
         lengths = full(tables.number, 1)
         np.multiply.at(lengths, table, sizes[scope])
@@ -108,7 +108,7 @@ def _pairings(tables: Tables) -> Iterator[tuple[int, int, list[int], list[int]]]
     sizes = tables.sizes[scopes]
     counts = np.add.reduceat(tables.values < TOP, tables.start[:-1], dtype=np.int32)[pairs]
     is_sparse = (sizes == counts[:, None]).all(axis=1)
-    for size in np.unique(counts[is_sparse]).tolist():
+    for size in distinct(counts[is_sparse]).tolist():
         heed()
         chosen = np.flatnonzero(is_sparse & (counts == size))
         possible = (kept_runs(tables.start, tables.values, pairs[chosen])[1] < TOP).reshape(

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orand.model.cnf import Clauses
-from orand.runtime.arrays import Flags, Floats, Ints, full, grouped, owners, starts, zeros
+from orand.runtime.arrays import Flags, Floats, Ints, distinct, full, grouped, owners, starts, zeros
 from orand.runtime.kernels import expect, helper, inline, kernel
 
 # A clause in the arena begins at an even place, with these words and then its literals. Its first
@@ -325,7 +325,7 @@ def new_learner(count: int, clauses: Clauses) -> Learner | None:
     """
     expect(20 * len(clauses.literals))
     lengths = clauses.lengths()
-    forced = np.unique(clauses.literals[clauses.start[:-1][lengths == 1]])
+    forced = distinct(clauses.literals[clauses.start[:-1][lengths == 1]])
     if not lengths.all() or (np.diff(forced >> 1) == 0).any():
         return None
     clauses = clauses.select(np.flatnonzero(lengths > 1))

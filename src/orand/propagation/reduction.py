@@ -79,7 +79,7 @@ class Reduction(NamedTuple):
         Free variables are drawn by their weights. A hidden variable's state means nothing."""
         lifted = np.empty((len(self.odds), worlds.shape[1]), np.uint8)
         lifted[:] = self.odds[:, None] > 0
-        free = np.setdiff1d(np.flatnonzero(np.isfinite(self.odds)), self.origin)
+        free = np.setdiff1d(np.flatnonzero(np.isfinite(self.odds)), self.origin, assume_unique=True)
         for some in np.array_split(free, 1 + len(free) * worlds.shape[1] // 2**16):
             chance = np.exp(-np.logaddexp(0.0, -self.odds[some, None]))
             lifted[some] = random.random((len(some), worlds.shape[1])) < chance

@@ -59,7 +59,7 @@ class Marginals(Question[Network | CNF, MarginalsAnswer]):
         if variables is None:
             return np.arange(len(named)) if shown is None else shown
         wanted = ints(named.indices(variables))
-        if shown is not None and len(hidden := np.setdiff1d(wanted, shown)):
+        if shown is not None and len(hidden := wanted[~np.isin(wanted, shown)]):
             name = named.name(int(hidden[0]))
             raise InputError(f"variable {name!r} is not shown, so it has no marginal")
         return wanted

@@ -69,11 +69,11 @@ def owners(start: Ints) -> Ints:
     return np.repeat(np.arange(len(start) - 1), start[1:] - start[:-1])
 
 
-def distinct(keys: Ints) -> Ints:
-    """Return each key once, in order. None may be negative. `np.unique` hashes, which is far slower
-    on many."""
-    keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=-1) > 0]
+def distinct(keys: Numbers) -> Numbers:
+    """Return each key once, in order. `np.unique` hashes, which is far slower on many."""
+    keys, is_new = np.sort(keys, axis=None), np.ones(keys.size, np.bool_)
+    is_new[1:] = keys[1:] != keys[:-1]
+    return keys[is_new]
 
 
 def runs(start: Ints, chosen: Ints) -> tuple[Ints, Ints]:

@@ -75,7 +75,8 @@ def _narrow_tree(scopes: Tables, seed: int, memory: int) -> Engine[PseudoTree]:
     if order.cost == math.inf or _BYTES_AN_EDGE * order.edges > memory:
         raise DoesNotFit
     most = min(_ORDERING_A_VARIABLE * len(graph.sizes), _MOST_ORDERING)
-    order = yield from orders.improve(most, _ORDERING_AN_ENTRY)
+    if 2 * order.edges > len(graph.neighbour):  # No order is better than one without fill.
+        order = yield from orders.improve(most, _ORDERING_AN_ENTRY)
     return pseudo_tree(graph, order.variables)
 
 

@@ -21,7 +21,7 @@ def _parents(variables: Variables, tree: Mapping[Any, Any]) -> Ints:
     parent = full(len(variables), len(variables))
     for child, above in tree.items():
         parent[variables.index(child)] = len(variables) if above is None else variables.index(above)
-    if len(unreached := np.setdiff1d(np.arange(len(parent)), preorder(parent))):
+    if len(unreached := np.delete(np.arange(len(parent)), preorder(parent))):
         name = variables.name(int(unreached[0]))
         raise InputError(f"the tree has a cycle: {name!r} is under no root")
     return parent

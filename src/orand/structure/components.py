@@ -44,6 +44,4 @@ def boundaries(tables: Tables, label: Ints, of_table: Ints) -> tuple[Ints, Ints]
 
 def extracted(tables: Tables, chosen: Ints) -> tuple[Tables, Ints]:
     """Return the chosen tables over their own variables alone, and the old index of each."""
-    own = tables.select(chosen)
-    variables, scope = np.unique(own.scope, return_inverse=True)
-    return own._replace(sizes=tables.sizes[variables], scope=scope), variables
+    return tables.select(chosen).compacted()

@@ -16,7 +16,7 @@ from orand.model.influence import InfluenceDiagram
 from orand.model.networks import BayesianNetwork, MarkovNetwork
 from orand.queries.decide import under_policy
 from orand.queries.marginals import marginals
-from orand.runtime.arrays import Flags, Ints, ints, owners
+from orand.runtime.arrays import Flags, Ints, distinct, ints, owners
 from orand.solvers.options import Options
 
 _BAR = 50  # points, for a probability of 1
@@ -147,7 +147,7 @@ def _add_variables(
 def _near(model: InfluenceDiagram, shown: Flags) -> list[int]:
     """Return the utilities that are drawn beside these variables."""
     utilities = model.utilities
-    near: list[int] = np.unique(owners(utilities.scope_start)[shown[utilities.scope]]).tolist()
+    near: list[int] = distinct(owners(utilities.scope_start)[shown[utilities.scope]]).tolist()
     return list(range(utilities.number)) if shown.all() else near
 
 

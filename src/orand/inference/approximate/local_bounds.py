@@ -14,7 +14,7 @@ from orand.inference.exact.elimination import plan_sum
 from orand.inference.settings import settings
 from orand.model.tables import Tables
 from orand.records.sum_record import SumRecord
-from orand.runtime.arrays import Floats, Ints, ints, runs, starts
+from orand.runtime.arrays import Floats, Ints, distinct, ints, runs, starts
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
 from orand.structure.components import extracted
@@ -56,7 +56,7 @@ class _Regions:
         yield _PYTHON_WORK
         if not inside:
             return None
-        touched = np.unique(self._table[runs(self._table_start, ints(inside))[1]])
+        touched = distinct(self._table[runs(self._table_start, ints(inside))[1]])
         own, variables = extracted(self._tables, touched)
         keep = np.searchsorted(variables, [centre, *boundary])
         plan = yield from plan_sum(own, self._budget, keep, most=0)

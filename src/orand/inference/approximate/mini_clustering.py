@@ -63,7 +63,7 @@ class _Sweep:
         constant += graph.rounding() if self._upper else -graph.rounding()
         c = graph.clusters
         sent = c.bucket_start[gone]
-        left = np.setdiff1d(np.arange(c.given + sent), c.inputs[: c.input_start[sent]])
+        left = np.delete(np.arange(c.given + sent), c.inputs[: c.input_start[sent]])
         found = [(present[c.tables.scope_of(t)], c.tables.array(t).flatten()) for t in left]
         return _Message([pair for pair in found if len(pair[0])], message.constant + constant)
 

@@ -33,7 +33,7 @@ from orand.problem.potential import (
     side_by_side,
 )
 from orand.problem.situation import Situation
-from orand.runtime.arrays import Flags, Floats, Ints, Numbers, ints, runs
+from orand.runtime.arrays import Flags, Floats, Ints, Numbers, distinct, ints, runs
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine, Task
 from orand.runtime.memory import DoesNotFit, require
@@ -175,7 +175,7 @@ class Expectations:
         tables, timeline = situation.tables, situation.timeline
 
         def known(variables: Ints) -> tuple[int, ...]:
-            return tuple(np.unique(variables[timeline.known_from[variables] <= stage]).tolist())
+            return tuple(distinct(variables[timeline.known_from[variables] <= stage]).tolist())
 
         chosen = timeline.relevant(ints(utility.scope), stage)
         factors = tables.select(chosen)

@@ -17,7 +17,7 @@ from orand.problem.potential import (
     potentials,
 )
 from orand.problem.situation import Situation
-from orand.runtime.arrays import Floats, Ints, ints, owners, runs, starts
+from orand.runtime.arrays import Floats, Ints, distinct, ints, owners, runs, starts
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
 
@@ -38,7 +38,7 @@ def from_beliefs(
     """
     sizes, timeline = situation.tables.sizes, situation.timeline
     factors = situation.tables.select(timeline.relevant(variables_of(utilities), stage))
-    boundary = np.unique(factors.scope[timeline.known_from[factors.scope] <= stage])
+    boundary = distinct(factors.scope[timeline.known_from[factors.scope] <= stage])
     cases = entries_in(sizes[boundary])
     if cases * WORK_A_TABLE * factors.number / 4 > most:
         return None
@@ -86,8 +86,7 @@ def logarithms(factors: Tables) -> tuple[Tables, Ints]:
     """
     with np.errstate(divide="ignore"):
         np.log(factors.values, out=factors.values)
-    variables, scope = np.unique(factors.scope, return_inverse=True)
-    return factors._replace(sizes=factors.sizes[variables], scope=scope), variables
+    return factors.compacted()
 
 
 def _weighed(

@@ -14,8 +14,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from orand.model import batches
 from orand.model.tables import Tables
-from orand.problem.potential import potentials
 from orand.problem.situation import Situation
 from orand.runtime.arrays import Floats, Numbers, owners, zeros
 from orand.runtime.stopping import heed
@@ -81,7 +81,7 @@ class Rounding:
         if not self.close_call:
             return True
         floor = (abs(value) + self._slack) * _FINEST_STAKE
-        return all(_least_difference(each.table) >= floor for each in potentials(self._given))
+        return all(_least_difference(part) >= floor for _, part in batches.parts(self._given))
 
     def least_utility(self) -> float:
         """The smallest size, other than zero, of a utility before or after the shift."""
@@ -142,10 +142,11 @@ def _steps(tables: Tables) -> int:
     return int(tables.sizes.sum()) + tables.number
 
 
-def _least_difference(table: Numbers) -> float:
-    """Return the least gap between entries. 0.1 + 0.2 and 0.3, and their like, count as equal."""
+def _least_difference(tables: Tables) -> float:
+    """Return the least gap within a table. 0.1 + 0.2 and 0.3, and their like, count as equal."""
     heed()
-    values = np.sort(table, axis=None)
+    values, table = tables.values, owners(tables.start)
+    values = np.sort(values) if tables.number == 1 else values[np.lexsort((values, table))]
     steps, broken = np.diff(values), values % 1 != 0
     noise = 4 * _EPSILON * np.abs(values[1:]) * (broken[1:] | broken[:-1])
-    return float(np.min(steps, where=steps > noise, initial=math.inf))
+    return float(np.min(steps, where=(steps > noise) & (np.diff(table) == 0), initial=math.inf))

@@ -11,7 +11,7 @@ import numpy as np
 
 from orand.model.tables import Tables
 from orand.problem.primitives import Primitives
-from orand.runtime.arrays import TOP, Ints, ints, owners, starts, zeros
+from orand.runtime.arrays import TOP, Ints, distinct, ints, owners, starts, zeros
 from orand.runtime.bits import first_bit
 from orand.runtime.kernels import helper
 
@@ -22,7 +22,7 @@ def widest_all_different(tables: Tables, cutoff: int, primitives: Primitives | N
     """Return many variables, in order, of which no two may have states of the same number."""
     widest = _clique_of_diagonals(tables, cutoff)
     for part in primitives.inequalities if primitives else ():
-        scope = np.unique(part.variable)
+        scope = distinct(part.variable)
         if len(part.state) == tables.sizes[scope].sum() and (part.upper <= 1).all():
             is_plain = (part.state == owners(part.start)).all() and (part.weight == 1).all()
             widest = scope if is_plain and len(scope) > len(widest) else widest
@@ -31,7 +31,8 @@ def widest_all_different(tables: Tables, cutoff: int, primitives: Primitives | N
 
 def _clique_of_diagonals(tables: Tables, cutoff: int) -> Ints:
     """Return a clique, found greedily, among the tables of two that forbid their diagonals."""
-    pairs = np.flatnonzero(np.diff(tables.scope_start) == 2)
+    forbids_first = tables.values[tables.start[:-1]] >= cutoff
+    pairs = np.flatnonzero((np.diff(tables.scope_start) == 2) & forbids_first)
     ends = tables.scope[tables.scope_start[pairs, None] + np.arange(2)]
     start = starts(tables.sizes[ends].min(axis=1))
     pair = owners(start)
@@ -44,7 +45,7 @@ def _clique_of_diagonals(tables: Tables, cutoff: int) -> Ints:
     clique: list[int] = []
     while len(ends):
         clique.append(best := int(np.bincount(ends.ravel()).argmax()))
-        near = np.unique(ends[(ends == best).any(axis=1)])
+        near = distinct(ends[(ends == best).any(axis=1)])
         near = near[near != best]
         ends = ends[np.isin(ends, near).all(axis=1)]
         clique += near[: not len(ends)].tolist()

@@ -102,7 +102,7 @@ def bipartite_search(tables: Tables, independent: Ints, incumbent: Incumbent) ->
     coupling = np.zeros((size, size))
     np.add.at(coupling, (glass.one, glass.other), glass.coupling)
     coupling += coupling.T
-    cutset = np.setdiff1d(np.arange(size), independent)
+    cutset = np.delete(np.arange(size), independent)
     cutset = cutset[np.argsort(-np.abs(coupling[cutset]).sum(axis=1), kind="stable")]
     order, count = np.append(cutset, independent), len(cutset)
     coupling = np.triu(coupling[np.ix_(cutset, order)])

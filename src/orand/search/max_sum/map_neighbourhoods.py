@@ -12,7 +12,7 @@ import numpy as np
 from orand.inference.exact.constrained_elimination import ConstrainedElimination
 from orand.model.tables import Tables
 from orand.problem.problem import simplify
-from orand.runtime.arrays import Flags, Ints, ints, runs, starts
+from orand.runtime.arrays import Flags, Ints, distinct, ints, runs, starts
 from orand.runtime.engine import Engine, Task
 from orand.search.max_sum.map_record import MapContext, heaviest, with_states
 from orand.structure.components import components, extracted
@@ -101,5 +101,5 @@ def _neighbourhood(graph: Graph, maximised: Flags, size: int, random: np.random.
         chosen = random.permutation(frontier[maximised[frontier]])[:size]
         free[chosen], size = True, size - len(chosen)
         around = graph.neighbour[runs(graph.start, frontier)[1]]
-        frontier = np.unique(around[~reached[around]])
+        frontier = distinct(around[~reached[around]])
     return free

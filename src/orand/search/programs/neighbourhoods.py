@@ -11,7 +11,7 @@ import numpy as np
 
 from orand.problem.knapsacks import FREE, Program
 from orand.records.incumbent import Incumbent
-from orand.runtime.arrays import Flags, grouped, owners, runs
+from orand.runtime.arrays import Flags, distinct, grouped, owners, runs
 from orand.runtime.engine import Engine
 from orand.search.programs.program_root import search_part
 from orand.search.programs.program_search import Strategy
@@ -59,7 +59,7 @@ class _Regions:
             near = self._use[runs(self._use_start, luck.permutation(members)[:8])[1]]
             pool = near if len(near) and luck.random() < 0.95 else self._use
             chosen = luck.choice(pool, 1 + len(members) // 30)
-            new = np.unique(self._variable[runs(self._start, chosen)[1]])
+            new = distinct(self._variable[runs(self._start, chosen)[1]])
             new = luck.permutation(new[~inside[new]])[: int(size / 4) + 1]
             inside[new], members = True, np.append(members, new)
         return inside
