@@ -4,7 +4,7 @@ import numpy as np
 
 from orand.solvers import decisions, marginal_map
 from orand.solvers.optima.optimisation import OPTIMUM_METHODS
-from orand.solvers.options import CHOICES, METHODS
+from orand.solvers.options import CHOICES, settings_taken
 from orand.solvers.sums import sample
 from orand.solvers.sums.hub import CLAUSE_METHODS, SUM_METHODS
 from tests.differential import recipes, studies
@@ -101,11 +101,8 @@ def _options(rng, recipe, question):
     if rng.random() < 0.4:
         return options
     options["method"] = method = one_of(rng, *_METHODS[question])
-    for name in METHODS[method]:
-        fixed_tree = question in ("mmap", "sample", *_OF_DECISIONS)
-        taken = not fixed_tree or (name == "i_bound" and question != "sample")
-        taken = taken and (question != "count" or name == "samples")
-        if taken and rng.random() < {"i_bound": 0.8, "samples": 1}.get(name, 0.4):
+    for name in settings_taken(question, method):
+        if rng.random() < {"i_bound": 0.8, "samples": 1}.get(name, 0.4):
             options[name] = one_of(rng, *_SETTINGS[name])
     if options.get("order") == "dynamic":
         options = {name: value for name, value in options.items() if name not in ("tree", "cache")}

@@ -124,7 +124,8 @@ def draw(
         raise InputError(f"a part of the picture {kind!r} is chosen by evidence, not by around")
     if policy is not None and (kind != "network" or not isinstance(model, InfluenceDiagram)):
         raise InputError("a policy is drawn in the network of an influence diagram")
-    settings_of("draw", {"method": "and-or", **options}, METHODS)
+    is_posterior = posteriors and (policy is not None or not isinstance(model, InfluenceDiagram))
+    _check_settings(model, kind, is_posterior, options)
     budget = budget_of(options)
     view = View(
         model,
@@ -141,6 +142,18 @@ def draw(
             return _picture(view, kind, posteriors, sums)
     except Stopped:
         raise InputError("the time ran out before the picture was made") from None
+
+
+def _check_settings(model: Model, kind: str, posteriors: bool, options: Options) -> None:
+    """Refuse a method or a setting that has no bearing on the picture."""
+    question = f"the picture {kind!r}"
+    is_solved = kind == "posteriors" or (kind == "network" and posteriors)
+    if kind in ("pseudo-tree", "cluster-tree", "search"):
+        settings_of(question, {"method": "and-or", **options}, ["and-or"])
+    elif kind == "diagram" and not isinstance(model, DecisionDiagram):
+        settings_of("compile", {"method": "and-or", **options}, ["and-or"])
+    else:
+        settings_of(question, options, METHODS if is_solved else ())
 
 
 def _picture(view: View, kind: str, posteriors: bool, sums: bool) -> Picture:

@@ -1,6 +1,5 @@
 """Making decision diagrams: of a model, and of the product of two; and comparing two."""
 
-import dataclasses
 import math
 from typing import Unpack
 
@@ -126,10 +125,7 @@ def equivalent(first: Model, second: Model, **options: Unpack[Options]) -> bool:
 
 def _inquiry(question: str, options: Options) -> Inquiry:
     """Return the inquiry of a compilation, whose settings need no method to be named."""
-    inquiry = Inquiry(question, {**options, "method": options.get("method", "and-or")}, ["and-or"])
-    if dataclasses.replace(inquiry.settings, tree=None, propagate=None) != Settings():
-        raise InputError(f"the settings of {question} are tree and propagate")
-    return inquiry
+    return Inquiry(question, {"method": "and-or", **options}, ["and-or"])
 
 
 def _variables_of(model: Model) -> Variables:
@@ -143,6 +139,9 @@ def _aligned(
 ) -> Engine[list[DecisionDiagram]]:
     if options.get("given") is not None:
         raise InputError("give evidence to compile, or to a question about the result")
+    is_compiled = isinstance(first, DecisionDiagram) and isinstance(second, DecisionDiagram)
+    if is_compiled and inquiry.settings != Settings():
+        raise InputError("both are compiled already, so there is no use for a setting")
     variables, both = algebra.united(_variables_of(first), _variables_of(second)), []
     for model in (first, second):
         if not isinstance(model, DecisionDiagram):

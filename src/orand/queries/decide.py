@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 class Decide(Question[InfluenceDiagram, DecisionAnswer]):
     name, methods = "decide", METHODS
     models, needs = (InfluenceDiagram,), "an influence diagram"
-    fixed_order = "searches in the order of time"
 
     recall: Recall | None
 

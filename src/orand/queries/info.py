@@ -6,7 +6,7 @@ from orand.model.evidence import evidence_of
 from orand.model.networks import Model
 from orand.solvers.description import Info, describe
 from orand.solvers.inquiry import Inquiry, expect_model
-from orand.solvers.options import METHODS, Options, intervening
+from orand.solvers.options import Options, intervening
 
 
 def info(model: Model, **options: Unpack[Options]) -> Info:
@@ -32,7 +32,7 @@ def info(model: Model, **options: Unpack[Options]) -> Info:
     8
     """
     model, options = intervening(model, options)
-    inquiry = Inquiry("info", {"method": "and-or", **options}, METHODS)
+    inquiry = Inquiry("info", {"method": "and-or", **options}, ["and-or"])
     inquiry.method = "elimination"  # which is what it prices
     expect_model("info", model, Model, "a model")
     return describe(model, evidence_of(model.variables, options.get("given")), inquiry)

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Mmap(Optimum[MarkovNetwork | CNF, ExplanationAnswer]):
     name, methods, models = "mmap", METHODS, (MarkovNetwork, CNF)
-    fixed_order = "chooses its own constrained tree"
 
     variables: Iterable[Name] | Name
 

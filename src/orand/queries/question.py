@@ -15,7 +15,7 @@ from orand.model.evidence import Evidence, evidence_of
 from orand.model.networks import MarkovNetwork, Model
 from orand.runtime.clock import now, off_the_clock
 from orand.solvers.inquiry import Inquiry, expect_model
-from orand.solvers.options import Options, Settings, indivisible, intervening, is_divided
+from orand.solvers.options import Options, indivisible, intervening, is_divided
 
 if TYPE_CHECKING:
     from orand.batch.batches import Batched
@@ -38,8 +38,6 @@ class Question(ABC, Generic[M, A]):
     models: ClassVar[tuple[type[Model], ...]] = (MarkovNetwork, CNF, DecisionDiagram)
     needs: ClassVar[str] = "a Bayesian or Markov network, or a CNF"  # those models, in words
     methods: ClassVar[tuple[str, ...]] = ()  # besides "auto"
-    # Why its methods have no setting but the i-bound, if that is so.
-    fixed_order: ClassVar[str | None] = None
     batches: ClassVar[tuple[type[Model], ...]] = (MarkovNetwork, CNF)  # those that `batched` takes
     takes_rows: ClassVar[bool] = True  # False if its answer is no line of a table
     divisible: ClassVar[bool] = False  # whether its solver heeds `inquiry.division`
@@ -118,7 +116,4 @@ class Question(ABC, Generic[M, A]):
             return Inquiry(f"{self.name} of a compiled diagram", options)
         # Rows are divided into blocks, which needs no help from the question's solver.
         divisible = self.draws is None if by_rows else self.divisible
-        inquiry = Inquiry(self.name, options, self.methods, divisible)
-        if self.fixed_order and inquiry.settings != Settings(i_bound=inquiry.settings.i_bound):
-            raise InputError(f"{self.name} {self.fixed_order}; its one setting is i-bound")
-        return inquiry
+        return Inquiry(self.name, options, self.methods, divisible)

@@ -113,6 +113,11 @@ class Settings:
     order: str | None = None
     samples: int | None = None
 
+    @property
+    def cluster_limit(self) -> int | None:
+        """The most variables in a cluster: the i-bound, or one more than the width."""
+        return self.i_bound if self.width is None else self.width + 1
+
 
 _AND_OR = ("cache", "tree", "simplify", "propagate")
 _SAMPLER = ("samples", "i_bound", "width")
@@ -130,6 +135,21 @@ METHODS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("bp", "ijgp"), ("i_bound",)),
     **dict.fromkeys(("importance", "sample-search", "cutset-sampling"), _SAMPLER),
     "and-or-sampling": (*_SAMPLER, "cache"),
+}
+# Where a question's method takes other settings than those above. Marginal MAP and decisions
+# search in an order of their own, `sample` is told how many to draw, and `count` makes tours.
+_OF_QUESTION: dict[str, dict[str, tuple[str, ...]]] = {
+    "mmap": dict.fromkeys(("aobb", "aobf", "mini-bucket"), ("i_bound",)),
+    **{name: {"aobb": ("i_bound",)} for name in ("decide", "value_of_information")},
+    "expected_utility": {"aobb": ()},
+    "sample": dict.fromkeys(("importance", "sample-search"), ("i_bound", "width")),
+    "count": {"sample-search": ("samples",)},
+    **{name: {"and-or": ("tree", "propagate")} for name in ("compile", "combine", "equivalent")},
+    **{
+        name: {"and-or": ("tree",)}
+        for name in ("info", "the picture 'pseudo-tree'", "the picture 'cluster-tree'")
+    },
+    "the picture 'search'": {"and-or": ("tree", "cache")},
 }
 BOUNDING = ("worlds", "mini-bucket", "mini-clustering", "cutset-bounds")
 ESTIMATING = ("bp", "ijgp", "importance", "sample-search", "and-or-sampling", "cutset-sampling")
@@ -208,6 +228,11 @@ def indivisible(what: str) -> InputError:
     )
 
 
+def settings_taken(question: str, method: str) -> tuple[str, ...]:
+    """Return the names of the settings that a method has when it answers this question."""
+    return _OF_QUESTION.get(question, {}).get(method, METHODS[method])
+
+
 def settings_of(
     question: str, options: Options, methods: Collection[str], *, divisible: bool = False
 ) -> Settings:
@@ -237,9 +262,9 @@ def settings_of(
         key: value for key, value in options.items() if value is not _DEFAULTS.get(key, value)
     }
     for key, value in chosen.items():
-        if key not in METHODS[method]:
-            takers = ", ".join(name for name in methods if key in METHODS[name])
-            hint = f"; it is a setting of {takers}" if takers else ""
+        if key not in settings_taken(question, method):
+            takers = ", ".join(name for name in methods if key in settings_taken(question, name))
+            hint = f"; it is a setting of {takers}" if takers else f" in {question}"
             raise InputError(f"method {method!r} has no setting {key.replace('_', '-')}{hint}")
         if key in _LEAST:
             chosen[key] = whole_number(key.replace("_", "-"), value, _LEAST[key])
@@ -249,4 +274,6 @@ def settings_of(
             continue
         elif key in CHOICES and value not in CHOICES[key]:
             raise InputError(f"{key} cannot be {value!r}; choose from {', '.join(CHOICES[key])}")
+    if {"i_bound", "width"} <= chosen.keys() and chosen["i_bound"] != chosen["width"] + 1:
+        raise InputError("i-bound and width set the same limit, so give only one of them")
     return Settings(**chosen)

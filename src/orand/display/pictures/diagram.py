@@ -53,7 +53,7 @@ def _compiled(view: View) -> DecisionDiagram:
         return compile(view.model, **view.options)
     evidence = view.evidence
     vague = evidence.formulas or any(row.sum() != 1 for row in evidence.likelihoods.values())
-    if vague or evidence.soft() or view.options.get("tree"):
+    if vague or evidence.soft():
         raise InputError("a diagram that is compiled already is drawn given NAME=STATE only")
     return view.model
 

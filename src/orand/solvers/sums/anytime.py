@@ -40,13 +40,6 @@ def _join_graph(
     return JoinGraph(layout)
 
 
-def _i_bound(method: str, settings: Settings) -> int | None:
-    """Return the i-bound that the settings ask for. A cluster of width w has w + 1 variables, and
-    an i-bound of 1 leaves the tables as they are."""
-    limits = [settings.i_bound, None if settings.width is None else settings.width + 1]
-    return min((limit for limit in limits if limit), default=1 if method == "bp" else None)
-
-
 def _worlds(choice: GraphChoice, record: SumRecord) -> Engine[None]:
     """Search the heaviest worlds, first under the prior or the cheapest bound, and then under
     better ones."""
@@ -105,7 +98,9 @@ def approximate(
     if method == "worlds":
         yield from _worlds(choice, record)
         return
-    graph = yield from _join_graph(choice, budget, _i_bound(method, settings), record.stats)
+    # An i-bound of 1 leaves the tables as they are.
+    i_bound = settings.cluster_limit or (1 if method == "bp" else None)
+    graph = yield from _join_graph(choice, budget, i_bound, record.stats)
     if method in SAMPLERS:
         yield from estimate_by_sampling(
             method, graph, record, budget, settings.samples, settings.cache
@@ -128,9 +123,11 @@ def anytime(
     yield from Rounds(tables, record, budget, order).run()
 
 
-def draw_by_particles(tables: Tables, record: SumRecord, budget: Budget) -> Engine[None]:
+def draw_by_particles(
+    tables: Tables, record: SumRecord, budget: Budget, i_bound: int | None = None
+) -> Engine[None]:
     """Give the record the weighted worlds that it lacks, or prove the sum zero."""
-    graph = yield from _join_graph(GraphChoice(tables, budget), budget, None, {})
+    graph = yield from _join_graph(GraphChoice(tables, budget), budget, i_bound, record.stats)
     if (yield from upper_bound(graph, _PASSES // 3)) > -math.inf:
         yield from draw_weighted(graph, record, budget)
     else:

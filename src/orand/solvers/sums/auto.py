@@ -310,13 +310,13 @@ def _estimate(goal: "ClauseGoal", seed: int) -> Engine[None]:
     yield from goal.tours(seed).estimate(goal.record, TOURS)
 
 
-def weighted_worlds(goal: Goal, budget: Budget) -> Engine[None]:
+def weighted_worlds(goal: Goal, budget: Budget, i_bound: int | None = None) -> Engine[None]:
     """Give the record independent weighted worlds from particle filters."""
     with off_the_clock():
         from orand.solvers.sums.anytime import draw_by_particles
 
     goal.require(least_to_bound(goal.tables))
-    return draw_by_particles(goal.tables, goal.record, budget)
+    return draw_by_particles(goal.tables, goal.record, budget, i_bound)
 
 
 def auto(goal: "Goal | ClauseGoal", budget: Budget, gap: float) -> Engine[None]:

@@ -64,7 +64,7 @@ def clause_engine(goal: ClauseGoal, inquiry: Inquiry) -> Engine[None]:
         yield from auto(goal, budget, inquiry.gap)
     elif inquiry.method == "recursive-conditioning":
         yield from goal.reduce_and(ClauseGoal.search, budget)
-    elif inquiry.settings.i_bound or inquiry.settings.width is not None:
+    elif inquiry.settings.cluster_limit:
         raise InputError("sample-search of clauses has no mini-buckets, and so no i-bound or width")
     else:
         yield from goal.reduce_and(lambda own, _: _make_tours(own, inquiry), budget)

@@ -133,10 +133,10 @@ class _Drawing:
             yield from record.prove_empty()
         elif inquiry.method == "auto":
             yield from auto(goal, inquiry.budget, 0)
+        elif inquiry.method == "elimination":
+            yield from eliminate(goal, inquiry.budget)
         else:
-            yield from (eliminate if inquiry.method == "elimination" else weighted_worlds)(
-                goal, inquiry.budget
-            )
+            yield from weighted_worlds(goal, inquiry.budget, inquiry.settings.cluster_limit)
 
     def answer(self) -> Samples:
         if self._record.upper == -math.inf:
