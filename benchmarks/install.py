@@ -19,10 +19,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 FIRST = "marginals grid.uai.gz 0 --method mini-bucket --i-bound 4"
-QUESTIONS = [  # between them they call METIS, CaDiCaL and HiGHS
+QUESTIONS = [  # between them they call CaDiCaL and HiGHS
     "marginals clinic.bif --given cough=yes",
     "marginals clinic.bif flu --rows patients.csv",
-    "partition clinic.bif --given cough=yes --method and-or --tree hypergraph",
     "mpe clinic.bif --top 2",
     "solve timetable.wcsp",
     "solve cover.wcnf",

@@ -5,8 +5,7 @@ import numpy as np
 from orand.model.tables import Tables
 from orand.runtime.arrays import Flags, Ints, distinct, full, owners, starts
 from orand.runtime.kernels import inline
-from orand.structure.graph import primal_graph
-from orand.structure.tree_choice import depth_first
+from orand.structure.graph import depth_first, primal_graph
 
 
 @inline

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from orand.model.tables import Tables
 from orand.runtime.arrays import Ints, full, owners, zeros
 from orand.runtime.kernels import expect, kernel
@@ -44,3 +46,34 @@ def primal_graph(tables: Tables) -> Graph:
     table_start, table, _ = tables.incidence()
     _join(tables.scope_start, tables.scope, table_start, table, full(count, -1), graph)
     return graph._replace(neighbour=graph.neighbour[: graph.start[-1]])
+
+
+@kernel
+def _descend(
+    start: Ints, neighbour: Ints, roots: Ints, cursor: Ints, parent: Ints, seen: Ints
+) -> None:
+    """Depth-first search. `parent` is -1 until a vertex is reached; `seen` lists them in turn."""
+    count, reached = len(parent), 0
+    for root in roots:
+        if parent[root] >= 0:
+            continue
+        parent[root], seen[reached], here = count, root, root
+        reached += 1
+        while here < count:
+            if cursor[here] == start[here + 1]:
+                here = parent[here]
+                continue
+            other = neighbour[cursor[here]]
+            cursor[here] += 1
+            if parent[other] < 0:
+                parent[other], seen[reached], here = here, other, other
+                reached += 1
+
+
+def depth_first(start: Ints, neighbour: Ints, roots: Ints) -> tuple[Ints, Ints]:
+    """Return the vertices in the order that they are reached, and the parent of each."""
+    count = len(start) - 1
+    expect(20 * count + 5 * len(neighbour))
+    parent, seen = full(count, -1), zeros(count)
+    _descend(start, neighbour, roots, start[:-1].copy(), parent, seen)
+    return seen[: np.count_nonzero(parent >= 0)], parent

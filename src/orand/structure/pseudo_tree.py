@@ -54,6 +54,11 @@ class PseudoTree(NamedTuple):
         bits = np.log2(sizes)[self.context]
         return np.bincount(owners(self.context_start), bits, len(sizes)).astype(np.float64)
 
+    def and_nodes(self, sizes: Ints) -> Floats:
+        """Return each variable's AND nodes in the context-minimal graph, before any are pruned."""
+        nodes: Floats = np.exp2(np.minimum(self.context_bits(sizes), 900)) * sizes
+        return nodes
+
 
 class _Contexts(NamedTuple):
     """Contexts as they are found. Here a variable is its position in the order."""

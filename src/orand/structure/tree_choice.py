@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from orand.model.tables import Tables
-from orand.runtime.arrays import Floats, Ints, full, grouped, owners, zeros
+from orand.runtime.arrays import Floats, Ints, full, grouped, owners
 from orand.runtime.engine import Engine
-from orand.runtime.kernels import expect, kernel
-from orand.structure.dissection import dissection_order
-from orand.structure.graph import Graph, primal_graph
+from orand.structure.dissection import dissection_tree
+from orand.structure.graph import Graph, depth_first, primal_graph
 from orand.structure.min_fill import OrderSearch, min_fill
 from orand.structure.pseudo_tree import PseudoTree, positions, pseudo_tree, subtree_sums
 
@@ -19,37 +18,6 @@ _MOST_ORDERING = 1e8  # work
 _SMALL_GRAPH = 1e6  # AND nodes
 
 
-@kernel
-def _descend(
-    start: Ints, neighbour: Ints, roots: Ints, cursor: Ints, parent: Ints, seen: Ints
-) -> None:
-    """Depth-first search. `parent` is -1 until a vertex is reached; `seen` lists them in turn."""
-    count, reached = len(parent), 0
-    for root in roots:
-        if parent[root] >= 0:
-            continue
-        parent[root], seen[reached], here = count, root, root
-        reached += 1
-        while here < count:
-            if cursor[here] == start[here + 1]:
-                here = parent[here]
-                continue
-            other = neighbour[cursor[here]]
-            cursor[here] += 1
-            if parent[other] < 0:
-                parent[other], seen[reached], here = here, other, other
-                reached += 1
-
-
-def depth_first(start: Ints, neighbour: Ints, roots: Ints) -> tuple[Ints, Ints]:
-    """Return the vertices in the order that they are reached, and the parent of each."""
-    count = len(start) - 1
-    expect(20 * count + 5 * len(neighbour))
-    parent, seen = full(count, -1), zeros(count)
-    _descend(start, neighbour, roots, start[:-1].copy(), parent, seen)
-    return seen[: np.count_nonzero(parent >= 0)], parent
-
-
 def preorder(parent: Ints) -> Ints:
     """Return a forest's variables in preorder. Those on a cycle of parents are left out."""
     count = len(parent)
@@ -57,15 +25,10 @@ def preorder(parent: Ints) -> Ints:
     return depth_first(start[:-1], child, child[start[count] :])[0]
 
 
-def _graph_size(tree: PseudoTree, sizes: Ints) -> float:
-    """Return the AND nodes of the context-minimal graph, before any are pruned."""
-    return float(np.exp2(np.minimum(tree.context_bits(sizes), 900)) @ sizes)
-
-
 def _smallest(trees: list[PseudoTree], sizes: Ints) -> PseudoTree:
     if len(trees) == 1:
         return trees[0]
-    return min(trees, key=lambda tree: (round(_graph_size(tree, sizes)), tree.height))
+    return min(trees, key=lambda tree: (round(tree.and_nodes(sizes).sum()), tree.height))
 
 
 def _depth_first_tree(graph: Graph, priority: Floats, memory: float) -> PseudoTree:
@@ -118,12 +81,7 @@ def chosen_pseudo_tree(
     graph, sizes = primal_graph(tables), tables.sizes
     trees: list[PseudoTree] = []
     if kind == "hypergraph":
-        for attempt in range(_ATTEMPTS):
-            order = yield from dissection_order(tables, graph, attempt, seed, memory=memory)
-            trees = [_smallest(trees, sizes)] if trees else []
-            trees += [pseudo_tree(graph, order.variables, memory=memory)] if order else []
-            if _graph_size(_smallest(trees, sizes), sizes) < 1000 * len(sizes) * (attempt + 1):
-                break
+        trees.append((yield from dissection_tree(tables, graph, seed, memory)))
     elif kind == "dfs":
         degree, rng = np.diff(graph.start), np.random.default_rng(seed)
         for attempt in range(_ATTEMPTS):
@@ -132,7 +90,7 @@ def chosen_pseudo_tree(
             yield 100_000 + 50 * len(trees[0].context)
     elif kind == "chain":
         trees.append(chain(graph, np.arange(len(sizes)), memory))
-        if _graph_size(trees[0], sizes) > _SMALL_GRAPH:
+        if trees[0].and_nodes(sizes).sum() > _SMALL_GRAPH:
             narrow = yield from _min_fill_tree(graph, seed, memory)
             trees.append(chain(graph, preorder(narrow.parent), memory))
     else:

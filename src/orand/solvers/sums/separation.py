@@ -16,8 +16,7 @@ from orand.runtime.arrays import Flags, Ints, owners, starts
 from orand.runtime.budget import Budget
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
-from orand.structure.graph import primal_graph
-from orand.structure.tree_choice import depth_first
+from orand.structure.graph import depth_first, primal_graph
 
 
 def _part(tables: Tables, chosen: Flags) -> Tables:
