@@ -21,7 +21,6 @@ from orand.inference.settings import settings as sums
 from orand.linkage.settings import settings as linkage
 from orand.model.batches import chunks
 from orand.parallel.settings import settings as parallel
-from orand.problem.extension import settings as decomposition
 from orand.problem.settings import settings as problems
 from orand.propagation.settings import settings as oracles
 from orand.runtime import turns
@@ -113,7 +112,7 @@ THRESHOLDS = {
         problems, slice=[1], piece=[4], tables_at_once=[1], total_entries=[0], longest_clause=[2]
     ),
     **lowered(chunks, entries=[3]),
-    **lowered(decomposition, maximised=[1], small=[1, 8], chain_excess=[0, 0.002]),
+    **lowered(problems, maximised=[1], small=[1, 8], chain_excess=[0, 0.002]),
     **lowered(
         oracles,
         backbone_effort=[1],

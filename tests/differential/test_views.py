@@ -11,9 +11,9 @@ from orand.model.evidence import evidence_of
 from orand.model.tables import NO_TABLES
 from orand.problem.booleans import as_program
 from orand.problem.chains import as_automata
-from orand.problem.extension import settings
 from orand.problem.maxsat import MaxSat
 from orand.problem.problem import for_optimum
+from orand.problem.settings import settings
 from orand.propagation.knapsack_clauses import split_clauses
 from orand.records.incumbent import Incumbent, Reduced
 from orand.runtime.budget import Budget

@@ -8,8 +8,8 @@ from orand.model.evidence import event_of, evidence_of
 from orand.model.noisy_max import NoisyMax, NoisyOr
 from orand.model.variables import Variables
 from orand.problem import decomposition
-from orand.problem.extension import settings
 from orand.problem.problem import costs, decompose
+from orand.problem.settings import settings
 from orand.runtime.arrays import TOP
 from orand.runtime.engine import finish
 from orand.structure.graph import primal_graph

@@ -22,7 +22,7 @@ def _cost_at(tables, world):
 @given(generators)
 def test_tables_of_a_program_have_its_costs(rng):
     program = programs.whole(rng, most=10, least=8)
-    problem = SoftInequalities.of_program(program)
+    problem = SoftInequalities.of(program)
     tables, every = problem.tables(), programs.worlds(problem.variables)
     assert len(tables.values) <= problem.table_entries()
     feasible = programs.satisfied(program.inequalities, every).all(axis=1)

@@ -28,8 +28,10 @@ def test_finds_a_possible_world_exactly_when_there_is_one(rng):
 def test_a_large_domain_takes_one_state_and_a_core_names_the_clash():
     oracle = TableOracle(pack(ints([20, 2]), [], np.int64))
     for state in range(1, 20):
-        clashing = [oracle.literal(0, state // 2), oracle.literal(0, state)]
-        assert finish(oracle.solve([oracle.literal(1, 0), *clashing])) is False
+        clashing = oracle.literals[[state // 2, state]].tolist()
+        assert (
+            finish(oracle.solve([oracle.literals.item(oracle.state_start[1]), *clashing])) is False
+        )
         assert oracle.oracle.core() == clashing
 
 

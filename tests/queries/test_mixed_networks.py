@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import orand
-from orand.problem.extension import settings
+from orand.problem.settings import settings
 from tests import logic, models, naive
 
 

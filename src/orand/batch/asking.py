@@ -47,27 +47,9 @@ class RowQuestion(Protocol):
     def ask(self, model: Model, options: Mapping[str, Any]) -> Any: ...
 
 
-def ask_rows(
-    question: RowQuestion,
-    model: Model,
-    shared: Evidence,
-    table: Intake,
-    options: Options,
-    inquiry: Inquiry,
-) -> ByRows:
-    """Put the question to each row of the table, which all have the `shared` evidence too.
+class Asking:
+    """Puts a question to each row of a table, which all have the `shared` evidence too."""
 
-    A data frame gives a frame of the same library, and `Rows` give a `RowsAnswer`.
-    """
-    asking = _Asking(question, model, shared, table, options, inquiry)
-    answer = inquiry.run(asking.engine(), asking.bounds, asking.answer)
-    if isinstance(table.table, Rows):
-        return answer
-    frame: ByRows = table.framed(answer.columns, answer.lines_each)
-    return frame
-
-
-class _Asking:
     def __init__(
         self,
         question: RowQuestion,
@@ -88,6 +70,14 @@ class _Asking:
         self._places: Numbers | None = None  # of each row in the sheet, if rows repeat
         if inquiry.division:
             inquiry.division.open(self._rows)
+
+    def run(self) -> ByRows:
+        """A data frame gives a frame of the same library, and `Rows` give a `RowsAnswer`."""
+        answer = self.inquiry.run(self.engine(), self.bounds, self.answer)
+        if isinstance(self._table.table, Rows):
+            return answer
+        frame: ByRows = self._table.framed(answer.columns, answer.lines_each)
+        return frame
 
     @cached_property
     def _rows(self) -> Rows:
@@ -118,10 +108,8 @@ class _Asking:
         question = self._batched()
         left = []
         for lines in groups(table, rows) if question else [np.arange(len(rows), dtype=np.uint32)]:
-            budget, write = inquiry.budget, self._sheet.write
-            if not (
-                question and (yield from in_batches(question, table, rows, lines, budget, write))
-            ):
+            batch = table, rows, lines, inquiry.budget, self._sheet.write
+            if not (question and (yield from in_batches(question, *batch))):
                 left.append(lines)
         del question
         waiting = sum(map(len, left))
@@ -138,11 +126,10 @@ class _Asking:
             return None
         if isinstance(model, CNF) and model.shown is None and not model.soft.number:
             model = network_of(model)
-        if not isinstance(model, Network):
+        # Which masks or penalties count depends on the row.
+        if not (isinstance(model, Network) and fits_one_scale(model)):
             return None
         tables = model.tables
-        if not fits_one_scale(model):  # which masks or penalties count depends on the row
-            return None
         needed = _BYTES_AN_ENTRY * len(tables.values) + _BYTES_A_PLACE * len(tables.scope)
         if needed > inquiry.budget.memory:
             return None

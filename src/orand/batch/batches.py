@@ -94,9 +94,7 @@ def in_batches(
     if plan is None or plan.memory > budget.memory:
         return False
     firsts = range(0, len(lines), plan.rows)
-    worthwhile = (
-        plan.work > settings.worth_threads and plan.work * len(firsts) > 20 * settings.worth_threads
-    )
+    worthwhile = plan.work * min(len(firsts) / 20, 1) > settings.worth_threads
     spare = budget.memory / 2 / plan.memory
     workers = max(int(min(budget.threads, spare, len(firsts))), 1) if worthwhile else 1
 

@@ -73,13 +73,11 @@ class Intake:
             }
             why = Cells(self._unknown.values, self._unknown.labels, places=row)
             columns[unused_heading("unknown", columns)] = why
-        kept = {
-            unused_heading(own.heading, columns): Cells(
-                own.codes, [c or None for c in own.cells], places=row
-            )
-            for own in (self.table.columns if isinstance(self.table, Rows) else ())
-            if own.heading in self._kept
-        }
+        kept = {}
+        for own in self.table.columns if isinstance(self.table, Rows) else ():
+            if own.heading in self._kept:
+                labels = [cell or None for cell in own.cells]
+                kept[unused_heading(own.heading, columns)] = Cells(own.codes, labels, places=row)
         return kept | columns
 
     def framed(self, columns: dict[str, Cells], lines_each: int) -> Any:

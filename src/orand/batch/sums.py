@@ -5,7 +5,7 @@ import itertools
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -25,14 +25,14 @@ from orand.runtime.engine import Engine
 
 LOG_TEN = math.log(10)
 
+_Columns: TypeAlias = dict[str, Floats]
+
 _TRIAL = 8  # rows of the plan that shows what a row costs
 
 
 class _Summed(Batched):
     @abstractmethod
-    def cells(
-        self, model: Conditioned, states: Ints, logs: Floats, sums: Sums
-    ) -> dict[str, Floats]:
+    def cells(self, model: Conditioned, states: Ints, logs: Floats, sums: Sums) -> _Columns:
         """Return the answer's columns, given each row's joint over the kept variables."""
 
     def plan_batches(
@@ -45,9 +45,8 @@ class _Summed(Batched):
         count = rows_at_once(each + plan.memory / _TRIAL, rows, budget)
         plan = yield from self._plan(model, count, rows / count, budget)
         worker = functools.partial(self._worker, model, plan, count)
-        return (
-            BatchPlan(count, plan.work, plan.memory + each * count, worker) if plan.fits else None
-        )
+        memory = plan.memory + each * count
+        return BatchPlan(count, plan.work, memory, worker) if plan.fits else None
 
     def _plan(self, model: Conditioned, count: int, runs: float, budget: Budget) -> Engine[Plan]:
         tables, subject = model.shaped(count), self.subject
@@ -86,9 +85,7 @@ class Totals(_Summed):
     def __init__(self, network: MarkovNetwork, shared: Evidence) -> None:
         self.subject = Subject(*log_weights(network, shared), -np.inf, zeros(0))
 
-    def cells(
-        self, model: Conditioned, states: Ints, logs: Floats, sums: Sums
-    ) -> dict[str, Floats]:
+    def cells(self, model: Conditioned, states: Ints, logs: Floats, sums: Sums) -> _Columns:
         return {"log10": logs[:, 0] / LOG_TEN}
 
 
@@ -100,9 +97,7 @@ class Chances(_Summed):
         tables, allowed, indicator = with_indicator(*log_weights(network, shared), formula)
         self.subject = Subject(tables, allowed, -np.inf, ints([indicator]), kept=True)
 
-    def cells(
-        self, model: Conditioned, states: Ints, logs: Floats, sums: Sums
-    ) -> dict[str, Floats]:
+    def cells(self, model: Conditioned, states: Ints, logs: Floats, sums: Sums) -> _Columns:
         inside = _posteriors(logs)[1]
         return {"value": np.exp(inside), "log10": inside / LOG_TEN}
 
@@ -119,9 +114,7 @@ class Posteriors(_Summed):
         chosen = itertools.product(*pairs) if joint else zip(itertools.chain.from_iterable(pairs))
         self._headings = list(map(heading, chosen))
 
-    def cells(
-        self, model: Conditioned, states: Ints, logs: Floats, sums: Sums
-    ) -> dict[str, Floats]:
+    def cells(self, model: Conditioned, states: Ints, logs: Floats, sums: Sums) -> _Columns:
         if self.subject.kept:
             return dict(zip(self._headings, np.exp(_posteriors(logs))))
         sizes, count = self.subject.tables.sizes, len(logs)

@@ -67,10 +67,8 @@ class _Naming:
 
     def __init__(self, variables: Variables, chosen: Iterable[int]) -> None:
         self._chosen = ints(list(chosen))
-        self._columns = [
-            (label_of(variables.name(v)), (None, *variables.states(v)))
-            for v in self._chosen.tolist()
-        ]
+        named = ((variables.name(v), variables.states(v)) for v in self._chosen.tolist())
+        self._columns = [(label_of(name), (None, *states)) for name, states in named]
 
     def cells(self, worlds: Ints, possible: Flags) -> dict[str, Cells]:
         codes = (worlds[self._chosen] + 1) * possible
@@ -152,9 +150,8 @@ class Solution(_Best):
         feasible = totals < self._network.top
         _confirm(self._scorer.costs(worlds[:, feasible]) == totals[feasible])
         if self._network.true_costs:
-            exact = (
-                self._scorer.value(world) if ok else None for world, ok in zip(worlds.T, feasible)
-            )
+            true_value = self._scorer.value
+            exact = (true_value(world) if ok else None for world, ok in zip(worlds.T, feasible))
             values = Cells.of([None if value is None else float(value) for value in exact])
         else:
             values = self._values(totals, feasible)

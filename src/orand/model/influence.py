@@ -341,7 +341,7 @@ class InfluenceDiagram(Model):
         """Check and rescale the conditionals, as a Bayesian network's with uniform decisions."""
         sizes = self.variables.sizes
         self._table_of = full(len(sizes), -1)
-        self._table_of[children_of(chance)] = np.arange(chance.number)
+        self._table_of[chance.children()] = np.arange(chance.number)
         if both := [d for d in self.decisions if self._table_of[d] >= 0]:
             raise InputError(f"decision {self.variables.name(min(both))!r} has probabilities")
         uniform = (([d], np.full(sizes[d], 1 / sizes[d])) for d in self.decisions)
@@ -353,7 +353,7 @@ class InfluenceDiagram(Model):
         arcs = [(parent, d) for d, parents in self.decisions.items() for parent in parents]
         seen, seeing = ints(arcs).reshape(-1, 2).T
         tails = np.append(self.chance.scope, seen)
-        heads = np.append(children_of(self.chance)[owners(self.chance.scope_start)], seeing)
+        heads = np.append(self.chance.children()[owners(self.chance.scope_start)], seeing)
         if cycle := seen[seen == seeing][:1].tolist() or directed_cycle(tails, heads):
             path = " -> ".join(map(self.variables.name, [*cycle, cycle[0]]))
             raise InputError(f"the arcs form a cycle: {path}")
@@ -393,10 +393,6 @@ def _checked(recall: Recall) -> Recall:
     if recall not in ("perfect", "limited"):
         raise InputError(f"recall cannot be {recall!r}; choose from perfect, limited")
     return recall
-
-
-def children_of(conditionals: Tables) -> Ints:
-    return conditionals.scope[conditionals.scope_start[1:] - 1]
 
 
 def information_arcs(

@@ -4,9 +4,19 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from orand.runtime.arrays import Ints, Numbers, distinct, grouped, ints, kept_runs, owners, starts
+from orand.runtime.arrays import (
+    Ints,
+    Numbers,
+    distinct,
+    grouped,
+    ints,
+    kept_runs,
+    owners,
+    runs,
+    starts,
+)
 
 
 class Tables(NamedTuple):
@@ -81,6 +91,14 @@ class Tables(NamedTuple):
             first, place = first[further], place[further] - 1
         return result
 
+    def states_of(self, entries: Ints, strides: Ints | None = None) -> tuple[Ints, Ints, Ints]:
+        """Return a run for each of these entries: its table's places in `scope`, and its states."""
+        table = np.searchsorted(self.start, entries, side="right") - 1
+        start, places = runs(self.scope_start, table)
+        offset = (entries - self.start[table])[owners(start)]
+        strides = self.strides() if strides is None else strides
+        return start, places, offset // strides[places] % self.sizes[self.scope[places]]
+
     def entries_at(self, world: Ints, strides: Ints | None = None) -> Numbers:
         """Return each table's entry in a world. A caller that asks often passes the `strides`."""
         strides = self.strides() if strides is None else strides
@@ -100,6 +118,13 @@ def pack(
         starts([array.size for _, array in pairs]),
         np.concatenate([np.empty(0, dtype), *(array.ravel() for _, array in pairs)], dtype=dtype),
     )
+
+
+def filled(sizes: Ints, scope_start: Ints, scope: Ints, value: ArrayLike) -> Tables:
+    """Return tables over these scopes, with one value in every entry."""
+    lengths = np.ones(len(scope_start) - 1, np.int64)
+    np.multiply.at(lengths, owners(scope_start), sizes[scope])
+    return Tables(sizes, scope_start, scope, starts(lengths), np.full(lengths.sum(), value))
 
 
 NO_TABLES = pack(ints([]), [], np.int64)

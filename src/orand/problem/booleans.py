@@ -78,10 +78,9 @@ class _Encoder:
         self._charge(runs(self._first, unary.scope)[1], unary.values)
         self._allowed = allowed & (self._costs < cutoff)
         states = np.flatnonzero(self._allowed)
-        counts = np.bincount(self._owner[states], minlength=len(tables.sizes))
-        is_second = (counts[self._owner[states]] == 2) & (
-            np.diff(self._owner[states], prepend=-1) == 0
-        )
+        owner = self._owner[states]
+        counts = np.bincount(owner, minlength=len(tables.sizes))
+        is_second = (counts[owner] == 2) & (np.diff(owner, prepend=-1) == 0)
         self._literal = full(len(allowed), _NEVER)
         self._literal[states] = 2 * np.cumsum(~is_second) - 1 - is_second
         self._columns = len(states) - int(is_second.sum())
@@ -158,9 +157,8 @@ class _Encoder:
     def add_flow(self, layers: list[Layer]) -> None:
         arriving, heads = zeros(0), zeros(0)
         for layer in layers:
-            tails, states = np.nonzero(
-                (layer.following >= 0) & self._own(self._allowed, layer.variable)
-            )
+            allowed = self._own(self._allowed, layer.variable)
+            tails, states = np.nonzero((layer.following >= 0) & allowed)
             arcs = self._new(zeros(len(tails)))
             self._add_sums(layer.variable, states, arcs)
             if layer.output >= 0:
@@ -176,9 +174,8 @@ class _Encoder:
         least = np.minimum.reduceat(np.where(allowed, self._costs, TOP), first[:-1])
         prices = zeros(2 * self._columns)
         prices[literal[allowed]] = (self._costs - least[self._owner])[allowed]
-        prices[1::2][self._columns - sum(map(len, self._added_costs)) :] = np.concatenate(
-            [zeros(0), *self._added_costs]
-        )
+        added = np.concatenate([zeros(0), *self._added_costs])
+        prices[1::2][self._columns - len(added) :] = added
         if prices.sum(dtype=np.float64) >= ROOM:
             return None
         flipped = ints(prices[::2] > 0)
@@ -230,26 +227,15 @@ class _Encoder:
         # The literal "x is 0" weighs w as the constant w less w times x.
         constant = zeros(self._count)
         np.add.at(constant, owner, weight * (~literal & 1))
-        signed = Inequalities.of(
-            owner,
-            literal >> 1,
-            1,
-            np.where(literal & 1, weight, -weight),
-            zeros(self._count),
-            zeros(self._count),
-        )
-        start, column, _, weight = signed[:4]
+        signed, none = np.where(literal & 1, weight, -weight), zeros(self._count)
+        start, column, _, weight, *_ = Inequalities.of(owner, literal >> 1, 1, signed, none, none)
         below = Knapsacks.of_terms(start, column, weight, upper - constant, lower == upper)
         above = Knapsacks.of_terms(start, column, -weight, constant - lower, lower == upper)
         kept = below.joined(above.select(np.flatnonzero(lower != upper))).tightened()
         # An inequality that has no room is a unit clause for each term, or the empty clause.
         is_full = kept.capacity <= 0
         units = kept.select(np.flatnonzero(is_full)).literal
-        is_broken = (kept.capacity < 0).any() or (
-            kept.exact & (kept.capacity > kept.totals())
-        ).any()
-        clauses = Clauses(
-            np.append(zeros(int(is_broken)), np.arange(len(units) + 1)),
-            ((units >> 1) + 1) * (1 - 2 * (units & 1)),
-        )
+        is_broken = ((kept.capacity < 0) | (kept.exact & (kept.capacity > kept.totals()))).any()
+        start = np.append(zeros(int(is_broken)), np.arange(len(units) + 1))
+        clauses = Clauses(start, ((units >> 1) + 1) * (1 - 2 * (units & 1)))
         return kept.select(np.flatnonzero(~is_full)).joined(Knapsacks.of_clauses(clauses))

@@ -12,8 +12,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from orand.model.inequalities import REACH, Inequalities
-from orand.problem.extension import Extension, settings
+from orand.problem.extension import Extension
 from orand.problem.primitives import Layer, Primitives, minimised
+from orand.problem.settings import settings
 from orand.runtime.arrays import TOP, Flags, Ints, distinct, full, ints, owners, zeros
 
 _DIGIT_BITS = 3
@@ -55,11 +56,7 @@ def as_automata(primitives: Primitives, sizes: Ints, most_arcs: float) -> list[l
         return None
     for inequalities in primitives.inequalities:
         for addends, lower, upper in _binding(inequalities.with_implied_bounds(sizes), sizes):
-            layers = (
-                _layers_of_totals(addends, lower, upper, most_arcs, dense=False)
-                if lower <= upper
-                else []
-            )
+            layers = _layers_of_totals(addends, lower, upper, most_arcs, dense=False)
             if layers is None:
                 return None
             automata.append(layers)
@@ -101,11 +98,7 @@ def _add_inequality(addends: dict[int, Ints], lower: int, upper: int, extension:
     digits = (int(sum(np.ptp(own) for own in addends.values())).bit_length() + 2) // _DIGIT_BITS
     as_adder = 4 * _BASE**2 * digits * sum(map(len, addends.values()))
     most_entries = settings.chain_excess * max(as_adder, 1 << 14)
-    if lower > upper:
-        extension.require((), np.zeros(1, np.bool_))
-    elif len(scope) < 24 and extension.entries(scope) <= max(
-        settings.small, most_entries * (len(scope) < 4)
-    ):
+    if lower <= upper and extension.fits(scope, most_entries * (len(scope) < 4)):
         totals = sum(np.ix_(*addends.values()), zeros(1))
         extension.require(scope, (totals >= lower) & (totals <= upper))
     else:
@@ -125,6 +118,8 @@ def _layers_of_totals(
 
     Its entries are those of its tables if `dense`, and else its arcs.
     """
+    if lower > upper:
+        return []
     least = sum(int(own.min()) for own in addends.values())
     most = sum(int(own.max()) for own in addends.values())
     totals, steps = zeros(1), []
@@ -188,21 +183,12 @@ def _add_adder(addends: dict[int, Ints], lower: int, upper: int, extension: Exte
             register[position] = digit, digits
     if lower > 0:
         ending = (1 << _DIGIT_BITS * len(places)) - 1 - (upper - lower)
-        held = {
-            digit: digits << place
-            for place, (digit, digits) in zip(places, register)
-            if digit != _ABSENT
-        }
-        ending -= sum(
-            int(digits[0]) << place
-            for place, (digit, digits) in zip(places, register)
-            if digit == _ABSENT
-        )
-        # From the highest digit down, at most two totals are undecided.
-        layers = (
-            _layers_of_totals(dict(reversed(held.items())), ending, 2 * TOP, math.inf)
-            if held
-            else []
-        )
-        if held or ending > 0:
+        held = {}
+        for place, (digit, digits) in zip(places[::-1], register[::-1]):
+            if digit == _ABSENT:
+                ending -= int(digits[0]) << place
+            else:
+                held[digit] = digits << place
+        if held or ending > 0:  # From the highest digit down, at most two totals are undecided.
+            layers = _layers_of_totals(held, ending, 2 * TOP, math.inf) if held else None
             _add_layers(layers or [], extension)

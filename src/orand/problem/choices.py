@@ -16,7 +16,18 @@ from orand.problem.cliques import pairs_within
 from orand.problem.knapsacks import Knapsacks, Program, run_sums
 from orand.problem.presolve import lone_terms
 from orand.problem.primitives import Primitives
-from orand.runtime.arrays import TOP, Flags, Ints, full, ints, owners, runs, starts, zeros
+from orand.runtime.arrays import (
+    TOP,
+    Flags,
+    Ints,
+    distinct_lines,
+    full,
+    ints,
+    owners,
+    runs,
+    starts,
+    zeros,
+)
 
 _LEAST_GROUPED = 0.5  # The view is made if this share of the Booleans that stay are in choices,
 # or if most Booleans are excuses.
@@ -50,8 +61,7 @@ class _Choices(NamedTuple):
         capacity = knapsacks.capacity - run_sums(knapsacks.weight * ~is_own, knapsacks.start)
         weight, absent = np.where(is_own, 1, -1) * knapsacks.weight, zeros(knapsacks.number)
         owner = owners(knapsacks.start)
-        variable = self.variable[boolean]
-        state = self.state[boolean]
+        variable, state = self.variable[boolean], self.state[boolean]
         return Inequalities.of(owner, variable, state, weight, absent, absent), capacity
 
 
@@ -163,8 +173,7 @@ def _tables(
     scopes = np.full((cubes.number, _WIDEST), _NONE)
     axis = np.arange(len(cube)) - place_start[cube]
     scopes[cube[fits[cube]], axis[fits[cube]]] = variable[fits[cube]]
-    packed = scopes[kept].view(f"V{8 * _WIDEST}").ravel()
-    _, first, table = np.unique(packed, return_index=True, return_inverse=True)
+    first, table = distinct_lines(scopes[kept])
     scopes = scopes[kept[first]]
     start = starts(np.append(sizes, 1)[scopes].prod(axis=1))
     if start[-1] > most_entries:
@@ -185,6 +194,5 @@ def _tables(
     entries, costs, values = np.concatenate(entry), np.concatenate(cost), zeros(start[-1])
     np.add.at(values, entries[costs < TOP], costs[costs < TOP])
     values[entries[costs == TOP]] = TOP
-    return Tables(
-        sizes, starts((scopes >= 0).sum(axis=1)), scopes[scopes >= 0], start, values
-    ), fits
+    is_place = scopes >= 0
+    return Tables(sizes, starts(is_place.sum(axis=1)), scopes[is_place], start, values), fits

@@ -3,6 +3,7 @@
 import numpy as np
 
 from orand.model.cnf import CNF, Clauses
+from orand.model.compact import logarithm
 from orand.model.errors import InputError
 from orand.model.formulas import Atom, Formula, Junction
 from orand.model.networks import MarkovNetwork
@@ -38,8 +39,7 @@ def as_network(model: CNF) -> MarkovNetwork:
             " count can, and so can partition, sample and single marginals with default options"
         )
     weights = model.literal_weights
-    with np.errstate(divide="ignore"):
-        logs = np.zeros((len(model.variables), 2)) if weights is None else np.log(weights)
+    logs = np.zeros((len(model.variables), 2)) if weights is None else logarithm(weights)
     clauses = model.hard.tidied()[0]
     short = clauses.lengths() <= settings.longest_clause
     tables = clause_tables(clauses.where(short), logs)

@@ -132,9 +132,7 @@ class Conflicts:
     def merged(self) -> Knapsacks:
         """The same knapsacks, with cliques in place of the pairs."""
         knapsacks, count = self._knapsacks, self._count
-        pairs = self._groups[
-            (knapsacks.lengths() == 2)[self._groups] & ~knapsacks.exact[self._groups]
-        ]
+        pairs = self._groups[((knapsacks.lengths() == 2) & ~knapsacks.exact)[self._groups]]
         if not len(pairs):
             return knapsacks
         vertex, neighbour = np.divmod(self._keys, count)
@@ -162,10 +160,8 @@ class Conflicts:
         rest = np.column_stack([vertex[left], neighbour[left]]).ravel()
         start = np.append(start, start[-1] + 2 + np.arange(0, len(rest), 2))
         literal = np.append(c.members[: start[-1] - len(rest)], rest)
-        cliques = Knapsacks.of_groups(start, literal)
-        return knapsacks.select(np.delete(np.arange(knapsacks.number), pairs)).joined(
-            _tidy(cliques).tightened()
-        )
+        cliques = _tidy(Knapsacks.of_groups(start, literal)).tightened()
+        return knapsacks.select(np.delete(np.arange(knapsacks.number), pairs)).joined(cliques)
 
 
 def _tidy(cliques: Knapsacks) -> Knapsacks:

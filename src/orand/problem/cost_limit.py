@@ -65,7 +65,6 @@ def feasibility(
 
 
 def _forbidding(costs: Tables, top: int) -> Tables:
-    hard = costs.select(
-        np.flatnonzero(np.logical_or.reduceat(costs.values >= top, costs.start[:-1]))
-    )
+    forbids = np.logical_or.reduceat(costs.values >= top, costs.start[:-1])
+    hard = costs.select(np.flatnonzero(forbids))
     return hard._replace(values=np.where(hard.values < top, 0.0, -np.inf))

@@ -33,8 +33,9 @@ from orand.model.noisy_max import NoisyMaxFactor, log_highest
 from orand.model.tables import Tables
 from orand.problem.chains import add_chains
 from orand.problem.extension import Decomposition as Decomposition
-from orand.problem.extension import Extension, settings
+from orand.problem.extension import Extension
 from orand.problem.primitives import Primitives, primitives_of
+from orand.problem.settings import settings
 from orand.runtime.arrays import Flags, Ints, distinct, ints, starts, zeros
 
 _FEW_STATES = 16  # of a variable that a link of a chain reads directly
@@ -145,9 +146,7 @@ class _Builder(Extension):
         """Whether its table is no larger than its decomposition would be."""
         named = [atom.variable for atom in atoms(node)]
         scope, length = list(set(named)), len(named)
-        return len(scope) < 2 or (
-            len(scope) < 24 and self.entries(scope) <= max(settings.small, 8 * length)
-        )
+        return len(scope) < 2 or self.fits(scope, 8 * length)
 
     def _require(self, node: Node) -> None:
         node = self._shortened(node)
@@ -179,7 +178,7 @@ class _Builder(Extension):
         scope: list[int] = []
         counts = zeros(1)
         for done, part in enumerate(parts, 1):
-            atom = self._named(self._shortened(part), self._last_rank(part))
+            atom = self._atom_for(part)
             hopeless = least - 1 - (len(parts) - done)
             after = np.add.outer(counts, atom.holds).clip(hopeless, least)
             counts = distinct(after)
@@ -189,13 +188,11 @@ class _Builder(Extension):
         return Atom(counter, counts == least)
 
     def _as_inequality(self, node: Threshold) -> Inequalities:
-        named = [
-            part
-            if isinstance(part, Atom)
-            else self._named(self._shortened(part), self._last_rank(part))
-            for part in node.parts
-        ]
+        named = [p if isinstance(p, Atom) else self._atom_for(p) for p in node.parts]
         return as_inequality(node.least, named)
+
+    def _atom_for(self, part: Node) -> Atom:
+        return self._named(self._shortened(part), self._last_rank(part))
 
     def _named(self, node: Node, needed_until: int) -> Atom:
         """An atom of few states that holds exactly when the node does."""
@@ -215,8 +212,8 @@ class _Builder(Extension):
         sizes = self.tables.sizes[list(scope)]
         cases = len(tuples) * (1 if relation.allowed else len(scope))
         apart = cases * int(sizes.sum())
-        if len(scope) < 24 and (entries := self.entries(scope)) <= max(settings.small, 3 * apart):
-            _check_size(entries, relation)
+        if self.fits(scope, 3 * apart):
+            _check_size(self.entries(scope), relation)
             self.require(scope, relation.flags(self.tables.sizes))
         elif not relation.allowed and (len(tuples) <= _FEW_TUPLES or apart > _MOST_ENTRIES):
             for listed in tuples:

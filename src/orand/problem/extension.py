@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from orand.model.tables import Tables, pack
+from orand.problem.settings import settings
 from orand.runtime.arrays import TOP, Flags, Ints, Numbers, ints
 from orand.runtime.engine import finish
 from orand.runtime.lazy import cached_property
 from orand.runtime.memory import DoesNotFit
-from orand.runtime.settings import Settings
 from orand.runtime.stopping import heed
 from orand.structure.graph import primal_graph
 from orand.structure.min_fill import min_fill
@@ -20,16 +19,6 @@ from orand.structure.pseudo_tree import positions, pseudo_tree
 
 _HOPELESS = 1e15  # the cost of an order past which its tree says nothing useful
 _ALLOWED, _FORBIDDEN = np.float16(0), np.float16(-np.inf)  # exact, and small until they are packed
-
-
-@dataclass(frozen=True)
-class DecompositionSettings(Settings):
-    small: int = 128  # entries of a table that is not worth decomposing
-    maximised: int = 1 << 16  # entries of a noisy-MAX that is tabulated to spare a sum under a max
-    chain_excess: float = 4  # how much larger than an adder a chain of totals may be
-
-
-settings = DecompositionSettings()
 
 
 class Decomposition(NamedTuple):
@@ -70,6 +59,10 @@ class Extension:
 
     def entries(self, scope: Sequence[int]) -> int:
         return math.prod(self.sizes[variable] for variable in scope)
+
+    def fits(self, scope: Sequence[int], most: float) -> bool:
+        """Whether a table over this scope is small, or has at most so many entries."""
+        return len(scope) < 24 and self.entries(scope) <= max(settings.small, most)
 
     def auxiliary(self, size: int, needed_until: int) -> int:
         """Add a variable that no table needs past this rank, and return it."""

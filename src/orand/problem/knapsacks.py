@@ -42,19 +42,14 @@ class Knapsacks(NamedTuple):
     ) -> "Knapsacks":
         """The knapsacks that say `sum(coefficient * x[column]) <= upper`, or `==` where `exact`."""
         capacity = upper - run_sums(np.minimum(coefficient, 0), start)
-        inequalities = cls(
-            start, 2 * column + (coefficient > 0), np.abs(coefficient), capacity, exact
-        )
-        return inequalities.with_terms(coefficient != 0).heaviest_first()
+        whole = cls(start, 2 * column + (coefficient > 0), np.abs(coefficient), capacity, exact)
+        return whole.with_terms(coefficient != 0).heaviest_first()
 
     @classmethod
     def of_clauses(cls, clauses: Clauses) -> "Knapsacks":
         """The knapsacks that say the same as these clauses, which name no variable twice."""
         falsifying = clauses.mapped(lambda each: 2 * np.abs(each) - 2 + (each < 0)).literals
-        exact = np.zeros(clauses.number, np.bool_)
-        return cls(
-            clauses.start, falsifying, full(len(falsifying), 1), clauses.lengths() - 1, exact
-        )
+        return cls.of_groups(clauses.start, falsifying)._replace(capacity=clauses.lengths() - 1)
 
     @classmethod
     def of_groups(cls, start: Ints, literal: Ints, *, exact: bool = False) -> "Knapsacks":
@@ -87,13 +82,8 @@ class Knapsacks(NamedTuple):
 
     def select(self, chosen: Ints) -> "Knapsacks":
         start, terms = runs(self.start, chosen)
-        return Knapsacks(
-            start,
-            self.literal[terms],
-            self.weight[terms],
-            self.capacity[chosen],
-            self.exact[chosen],
-        )
+        columns = self.literal[terms], self.weight[terms]
+        return Knapsacks(start, *columns, self.capacity[chosen], self.exact[chosen])
 
     def joined(self, other: "Knapsacks") -> "Knapsacks":
         return Knapsacks.stacked([self, other])
@@ -102,11 +92,9 @@ class Knapsacks(NamedTuple):
         """Yield the knapsacks a batch at a time, as views."""
         for first, last in batches(self.start):
             heed()
-            start, inequalities = self.start[first : last + 1], slice(first, last)
+            start, own = self.start[first : last + 1], slice(first, last)
             terms = self.literal[start[0] : start[-1]], self.weight[start[0] : start[-1]]
-            yield Knapsacks(
-                start - start[0], *terms, self.capacity[inequalities], self.exact[inequalities]
-            )
+            yield Knapsacks(start - start[0], *terms, self.capacity[own], self.exact[own])
 
     def with_terms(self, kept: Flags) -> "Knapsacks":
         start = starts(kept)[self.start]
@@ -158,19 +146,14 @@ class Knapsacks(NamedTuple):
         """
         excess = self.totals() - self.capacity
         needed = np.flatnonzero((excess > 0) | (self.exact & (self.capacity != 0)))
-        inequalities, excess = self.select(needed), excess[needed]
-        if (inequalities.weight == 1).all():
-            return inequalities
-        inequality = owners(inequalities.start)
-        weight = np.where(
-            inequalities.exact[inequality],
-            inequalities.weight,
-            np.minimum(inequalities.weight, excess[inequality]),
-        )
-        capacity = run_sums(weight, inequalities.start) - excess
-        divisor = run_divisors(weight, inequalities.start)
-        capacity = np.where(inequalities.exact & (capacity % divisor != 0), -1, capacity // divisor)
-        return inequalities._replace(weight=weight // divisor[inequality], capacity=capacity)
+        kept, excess = self.select(needed), excess[needed]
+        if (kept.weight == 1).all():
+            return kept
+        owner = owners(kept.start)
+        weight = np.where(kept.exact[owner], kept.weight, np.minimum(kept.weight, excess[owner]))
+        capacity, divisor = run_sums(weight, kept.start) - excess, run_divisors(weight, kept.start)
+        capacity = np.where(kept.exact & (capacity % divisor != 0), -1, capacity // divisor)
+        return kept._replace(weight=weight // divisor[owner], capacity=capacity)
 
 
 def run_divisors(values: Ints, start: Ints) -> Ints:
@@ -194,10 +177,8 @@ class Program(NamedTuple):
 
     def given(self, values: Ints) -> "Program":
         """The program over the variables that are FREE, without the cost of the others."""
-        inequalities = Knapsacks.stacked(
-            part.tightened() for part in self.inequalities.given(values).parts()
-        )
-        return Program(self.costs[values == FREE], inequalities)
+        parts = (part.tightened() for part in self.inequalities.given(values).parts())
+        return Program(self.costs[values == FREE], Knapsacks.stacked(parts))
 
 
 class BooleanView(NamedTuple):

@@ -6,12 +6,7 @@ import numpy as np
 
 from orand.model.cnf import Clauses
 from orand.problem.knapsacks import BooleanView, Knapsacks, Program
-from orand.runtime.arrays import Ints, Numbers, ints, owners, zeros
-
-
-def exact_sum(numbers: Numbers) -> int:
-    """The sum of whole numbers, even if it passes 64 bits."""
-    return (int((numbers >> 31).sum()) << 31) + int((numbers & (1 << 31) - 1).sum())
+from orand.runtime.arrays import Ints, Numbers, exact_sum, ints, owners, zeros
 
 
 class MaxSat(NamedTuple):

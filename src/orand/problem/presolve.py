@@ -84,11 +84,9 @@ def without_slacks(program: Program) -> BooleanView | None:
     def lift(rest: Ints) -> Ints:
         world = values.copy()
         world[kept] = rest ^ flipped[kept]
-        world[slacks >> 1] ^= run_sums(
-            world[groups.literal >> 1] == groups.literal & 1, groups.start
-        )
+        holds = world[groups.literal >> 1] == groups.literal & 1
+        world[slacks >> 1] ^= run_sums(holds, groups.start)
         return world
 
-    return BooleanView(
-        Program(np.abs(costs), knapsacks.negating(flipped)).given(values), constant, lift
-    )
+    rest = Program(np.abs(costs), knapsacks.negating(flipped)).given(values)
+    return BooleanView(rest, constant, lift)

@@ -14,7 +14,7 @@ from orand.model.errors import InputError
 from orand.model.global_factors import GlobalFactor, Price, Regular, Totals
 from orand.model.inequalities import REACH, Inequalities
 from orand.problem.extension import Extension
-from orand.runtime.arrays import TOP, Ints, Numbers, distinct, full, ints, zeros
+from orand.runtime.arrays import TOP, Ints, Numbers, distinct, distinct_lines, full, ints, zeros
 from orand.runtime.stopping import heed
 
 _MOST_TOTALS = 1 << 22  # of an inequality that may be broken
@@ -78,7 +78,7 @@ def minimised(steps: list[tuple[Ints, Ints]]) -> list[tuple[Ints, Ints]]:
         both = np.concatenate([following, costs * (following >= 0)], axis=1)
         if not (alive := (following >= 0).any(axis=1)).any():
             return []
-        first, inverse = _distinct(both[alive])
+        first, inverse = distinct_lines(both[alive])
         renamed = full(len(both), -1)
         renamed[alive] = inverse
         following, costs = np.split(both[alive][first], 2, axis=1)
@@ -86,20 +86,13 @@ def minimised(steps: list[tuple[Ints, Ints]]) -> list[tuple[Ints, Ints]]:
     return kept[::-1]
 
 
-def _distinct(lines: Ints) -> tuple[Ints, Ints]:
-    """The place of each distinct line of a matrix, and which of those each line is."""
-    packed = np.ascontiguousarray(lines).view(f"V{8 * lines.shape[1]}").ravel()
-    return np.unique(packed, return_index=True, return_inverse=True)[1:]
-
-
 def _whole(prices: Sequence[Price]) -> Ints:
     return ints([TOP if price is None else min(int(price), TOP) for price in prices])
 
 
 def _times(amounts: Ints, price: int) -> Ints:
-    return np.where(
-        amounts > TOP // max(price, 1), TOP, amounts.clip(0, TOP // max(price, 1)) * price
-    )
+    most = TOP // max(price, 1)
+    return np.where(amounts > most, TOP, amounts.clip(0, most) * price)
 
 
 def _charge(scope: Sequence[int], costs: Numbers, extension: Extension) -> None:
@@ -201,12 +194,9 @@ def _with_side(
     upper = max(min(int(one.upper[0]), most), lower - 1)
     side = _after(one, 3, extension)
     _charge([side], ints([0, price, 0]), extension)
-    return Inequalities.stacked(
-        [
-            _with_variable(one, ints([least, lower, upper + 1]), side, 0, REACH),
-            _with_variable(one, ints([lower - 1, upper, most]), side, -REACH, 0),
-        ]
-    )
+    above = _with_variable(one, ints([least, lower, upper + 1]), side, 0, REACH)
+    below = _with_variable(one, ints([lower - 1, upper, most]), side, -REACH, 0)
+    return Inequalities.stacked([above, below])
 
 
 def _with_greater(
@@ -285,7 +275,7 @@ def _determinised(
         reached = reached.transpose(2, 0, 1)
         paid = reached.min(axis=2, initial=TOP)
         owed = np.where(reached < TOP, reached - paid[..., None], TOP)[paid < TOP]
-        first, inverse = _distinct(owed)
+        first, inverse = distinct_lines(owed)
         following = np.full(paid.shape, -1)
         following[paid < TOP], subsets = inverse, owed[first]
         steps.append((following, paid))

@@ -9,7 +9,7 @@ from orand.model.compact import CompactFactor, logarithm
 from orand.model.errors import InputError
 from orand.model.evidence import Evidence
 from orand.model.networks import CostNetwork, MarkovNetwork, Network
-from orand.model.tables import Tables, pack
+from orand.model.tables import Tables, filled, pack
 from orand.problem.decomposition import Decomposition, with_compact_factors, with_primitives
 from orand.problem.primitives import Primitives
 from orand.problem.restriction import Restriction, prune
@@ -55,9 +55,8 @@ def _with_every_variable(tables: Tables) -> Tables:
     unused: Ints = np.flatnonzero(np.bincount(tables.scope, minlength=len(tables.sizes)) == 0)
     if not len(unused):
         return tables
-    start = starts(tables.sizes[unused])
-    values = np.zeros(start[-1], tables.values.dtype)
-    return tables.joined(Tables(tables.sizes, np.arange(len(unused) + 1), unused, start, values))
+    zero = tables.values.dtype.type(0)
+    return tables.joined(filled(tables.sizes, np.arange(len(unused) + 1), unused, zero))
 
 
 def decompose(model: Network, evidence: Evidence, *, maximise: bool = False) -> Decomposition:
@@ -99,10 +98,8 @@ def true_costs(model: CostNetwork, tables: Tables) -> Tables:
     """Return the tables that `costs` gave, with the model's true costs in place of their copies."""
     assert model.true_costs
     own = model.true_costs.values
-    added, (above, below) = (
-        tables.values[len(own) :],
-        (model.unit / model.true_costs.unit).as_integer_ratio(),
-    )
+    added = tables.values[len(own) :]
+    above, below = (model.unit / model.true_costs.unit).as_integer_ratio()
     added = np.where(added < TOP, added.astype(object) * above // below, math.inf)
     return tables._replace(values=np.concatenate([own, added]))
 
@@ -112,4 +109,4 @@ def costs(model: CostNetwork, evidence: Evidence) -> tuple[Tables, Flags]:
 
     The model's variables and tables come first. Any variable after them is a function of them.
     """
-    return with_compact_factors(*_parts(model, evidence), maximise=True)[:2]
+    return decompose(model, evidence, maximise=True)[:2]

@@ -13,6 +13,9 @@ class ProblemSettings(Settings):
     tables_at_once: int = 1000  # potentials that are handled between such looks
     total_entries: int = 1 << 17  # of the tables that carry the total of a cost network
     longest_clause: int = 6  # literals of a clause that a network holds as a table
+    small: int = 128  # entries of a table that is not worth decomposing
+    maximised: int = 1 << 16  # entries of a noisy-MAX that is tabulated to spare a sum under a max
+    chain_excess: float = 4  # how much larger than an adder a chain of totals may be
 
 
 settings = ProblemSettings()

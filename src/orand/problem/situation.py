@@ -7,7 +7,7 @@ import numpy as np
 
 from orand.model.errors import InputError
 from orand.model.evidence import Evidence
-from orand.model.influence import InfluenceDiagram, Stage, children_of
+from orand.model.influence import InfluenceDiagram, Stage
 from orand.model.networks import MarkovNetwork
 from orand.model.tables import Tables, pack
 from orand.problem.potential import Potential
@@ -44,7 +44,7 @@ class Situation:
         """Return the situation in which the decisions outside `stages` follow these `rules`."""
         tables, table_of = self.tables, self.table_of.copy()
         own = pack(tables.sizes, rules, tables.values.dtype)
-        table_of[children_of(own)] = tables.number + np.arange(own.number)
+        table_of[own.children()] = tables.number + np.arange(own.number)
         return Situation(tables.joined(own), table_of, self.findings, self.utilities, stages)
 
     def at(self, states: Mapping[int, int], choices: Mapping[int, Ints] = {}) -> "Situation":
@@ -109,15 +109,14 @@ def situation_of(
     tables = model.chance
     if rules:
         tables = tables.joined(pack(tables.sizes, rules, np.float64))
-    children = children_of(tables)
+    children = tables.children()
     if evidence:
         tables = tables.joined(_likelihoods(model, evidence))
     table_of = full(len(tables.sizes), -1)
     table_of[children] = np.arange(len(children))
     findings = np.arange(len(children), tables.number)
-    whole = Situation(
-        tables, table_of, findings, model.utilities._replace(sizes=tables.sizes), stages
-    )
+    utilities = model.utilities._replace(sizes=tables.sizes)
+    whole = Situation(tables, table_of, findings, utilities, stages)
     situation = whole.at(fixed_states(evidence), open_choices(model, evidence))
     past_from = situation.timeline.past_from
     if open_ := [v for stage in situation.stages for v in stage.decisions if not past_from[v]]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orand.model.cnf import Clauses
+from orand.model.cnf import NO_CLAUSES
 from orand.model.tables import Tables, pack
 from orand.problem.knapsacks import Knapsacks, Program
 from orand.problem.maxsat import MaxSat
@@ -23,32 +23,20 @@ class SoftInequalities(NamedTuple):
 
     @classmethod
     def of(cls, problem: MaxSat | Program) -> "SoftInequalities":
-        return cls.of_clauses(problem) if isinstance(problem, MaxSat) else cls.of_program(problem)
-
-    @classmethod
-    def of_clauses(cls, problem: MaxSat) -> "SoftInequalities":
-        inequalities = Knapsacks.of_clauses(problem.hard.joined(problem.soft))
-        penalty = np.concatenate([full(problem.hard.number, HARD), problem.weights])
-        return cls(problem.variables, inequalities, penalty)
-
-    @classmethod
-    def of_program(cls, program: Program) -> "SoftInequalities":
-        priced = np.flatnonzero(program.costs)
-        units = Knapsacks.of_clauses(Clauses(np.arange(len(priced) + 1), -priced - 1))
-        penalty = np.concatenate([full(program.inequalities.number, HARD), program.costs[priced]])
-        return cls(len(program.costs), program.inequalities.joined(units), penalty)
+        """A program's costs become soft clauses of one literal."""
+        if isinstance(problem, Program):
+            hard, problem = problem.inequalities, MaxSat.of_costs(problem.costs, NO_CLAUSES)
+        else:
+            hard = Knapsacks.of_clauses(problem.hard)
+        penalty = np.append(full(hard.number, HARD), problem.weights)
+        return cls(problem.variables, hard.joined(Knapsacks.of_clauses(problem.soft)), penalty)
 
     def table_entries(self) -> float:
         """A bound on the size of `tables`."""
         entries = 0.0
-        for inequalities in self.inequalities.parts():
-            lengths = inequalities.lengths()
-            room = (
-                np.minimum(
-                    inequalities.capacity, inequalities.totals() - inequalities.capacity
-                ).clip(0)
-                + 2.0
-            )
+        for part in self.inequalities.parts():
+            lengths = part.lengths()
+            room = np.minimum(part.capacity, part.totals() - part.capacity).clip(0) + 2.0
             loads = np.minimum(room, np.exp2(np.minimum(lengths, 60)))
             entries += np.where(lengths > SHORT, 2 * lengths * loads**2, 2 ** (lengths % 8)).sum()
         return float(entries)
@@ -65,10 +53,8 @@ class SoftInequalities(NamedTuple):
             for length in np.flatnonzero(np.bincount(lengths[lengths <= SHORT])).tolist():
                 chosen = np.flatnonzero(lengths == length)
                 pieces.append(_tabulated(part.select(chosen), length, costs[first + chosen]))
-            for inequality in np.flatnonzero(lengths > SHORT).tolist():
-                links += _chain(
-                    part.select(ints([inequality])), int(costs[first + inequality]), sizes
-                )
+            for long in np.flatnonzero(lengths > SHORT).tolist():
+                links += _chain(part.select(ints([long])), int(costs[first + long]), sizes)
             first += part.number
         chains = pack(ints(sizes), links, np.int64)
         pieces.append(
@@ -84,12 +70,8 @@ def _tabulated(inequalities: Knapsacks, length: int, costs: Ints) -> tuple[Ints,
     states = np.arange(1 << length) >> np.arange(length)[::-1, None] & 1
     over = coefficient.reshape(inequalities.number, length) @ states - upper[:, None]
     broken = (over > 0) | ((over < 0) & inequalities.exact[:, None])
-    return (
-        inequalities.lengths(),
-        column,
-        1 << inequalities.lengths(),
-        (broken * costs[:, None]).ravel(),
-    )
+    arities = inequalities.lengths()
+    return arities, column, 1 << arities, (broken * costs[:, None]).ravel()
 
 
 def _chain(inequality: Knapsacks, cost: int, sizes: list[int]) -> list[tuple[list[int], Numbers]]:
@@ -98,12 +80,11 @@ def _chain(inequality: Knapsacks, cost: int, sizes: list[int]) -> list[tuple[lis
     Amounts of room that the later terms cannot tell apart are one state: all that are too little,
     and all that are more than enough.
     """
-    order = np.argsort(inequality.literal)  # Different chains then run side by side.
+    # In the order of the variables, different chains run side by side.
+    terms = sorted(zip(inequality.literal.tolist(), inequality.weight.tolist()))
     exact, ahead = bool(inequality.exact[0]), int(inequality.weight.sum())
     links, scope, room = [], ints([]).tolist(), inequality.capacity[0]
-    for literal, weight in zip(
-        inequality.literal[order].tolist(), inequality.weight[order].tolist()
-    ):
+    for literal, weight in terms:
         ahead -= weight
         after = np.subtract.outer(room, [0, weight] if literal & 1 else [weight, 0])
         after = np.where(after > ahead, -1 if exact else ahead, np.maximum(after, -1))

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orand.model.tables import Tables
-from orand.runtime.arrays import TOP, Ints, distinct, full, kept_runs, owners, pieces, starts, zeros
+from orand.model.tables import Tables, filled
+from orand.runtime.arrays import TOP, Ints, distinct, kept_runs, owners, pieces, starts, zeros
 from orand.runtime.kernels import expect, kernel_of
 from orand.runtime.stopping import heed
 
@@ -37,11 +37,8 @@ class Substitution(NamedTuple):
         sizes, table = tables.sizes[self.kept], owners(tables.scope_start)
         keys = distinct(table * len(sizes) + self.leader[tables.scope])
         table, scope = np.divmod(keys, len(sizes))
-        lengths = full(tables.number, 1)
-        np.multiply.at(lengths, table, sizes[scope])
-        scope_start, start = starts(np.bincount(table, minlength=tables.number)), starts(lengths)
-        new = Tables(sizes, scope_start, scope, start, np.empty(start[-1], np.int64))
-        expect(3 * start[-1] + 50 * len(scope))
+        new = filled(sizes, starts(np.bincount(table, minlength=tables.number)), scope, 0)
+        expect(3 * len(new.values) + 50 * len(scope))
         strides, steps = tables.strides(), zeros(int(sizes.max()))
         for piece in pieces(tables.number):
             _copy_entries(self, tables, strides, new, steps, piece.start, piece.stop)
@@ -111,9 +108,8 @@ def _pairings(tables: Tables) -> Iterator[tuple[int, int, list[int], list[int]]]
     for size in distinct(counts[is_sparse]).tolist():
         heed()
         chosen = np.flatnonzero(is_sparse & (counts == size))
-        possible = (kept_runs(tables.start, tables.values, pairs[chosen])[1] < TOP).reshape(
-            -1, size, size
-        )
+        values = kept_runs(tables.start, tables.values, pairs[chosen])[1]
+        possible = (values < TOP).reshape(-1, size, size)
         is_paired = np.all(possible.any(axis=1) & possible.any(axis=2), axis=1)
         partners = (possible[is_paired].argmax(axis=axis).tolist() for axis in (2, 1))
         yield from zip(*scopes[chosen[is_paired]].T.tolist(), *partners)

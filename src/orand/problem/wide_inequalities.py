@@ -36,10 +36,8 @@ class WideInequalities:
         span = slice(inequalities.start[index], inequalities.start[index + 1])
         columns = inequalities.column[span].tolist()
         numbers = inequalities.coefficient[span].tolist()
-        for sign, bound in (
-            (1, inequalities.upper.item(index)),
-            (-1, inequalities.lower.item(index)),
-        ):
+        bounds = inequalities.upper.item(index), inequalities.lower.item(index)
+        for sign, bound in zip((1, -1), bounds):
             if sign * bound == -math.inf:
                 self._made.append(({}, -1))
             elif sign * bound < math.inf:
@@ -79,9 +77,7 @@ class WideInequalities:
 
     def _high_digits(self, terms: _Terms, low_capacity: int) -> Iterator[tuple[int, int]]:
         """Yield the terms without their last digit, and the bits of the carry from that digit."""
-        yield from (
-            (literal, weight // _BASE) for literal, weight in terms.items() if weight >= _BASE
-        )
+        yield from ((own, weight // _BASE) for own, weight in terms.items() if weight >= _BASE)
         low = {literal: weight % _BASE for literal, weight in terms.items() if weight % _BASE}
         if (over := sum(low.values()) - low_capacity) <= 0:
             return

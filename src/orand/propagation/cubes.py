@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.model.tables import Tables
-from orand.runtime.arrays import Flags, Floats, Ints, full, owners, runs, starts, zeros
+from orand.runtime.arrays import Flags, Floats, Ints, full, owners, starts, zeros
 from orand.runtime.kernels import expect, helper, kernel
 
 
@@ -76,13 +76,11 @@ def cubes_of(tables: Tables) -> Cubes:
     g = _Growth(tables.strides(), np.zeros(entries, np.bool_), zeros(longest), full(entries, -1))
     _grow(tables, g)
     seeds = np.flatnonzero(g.bound >= 0)
-    table = np.searchsorted(tables.start, seeds, side="right") - 1
-    start, places = runs(tables.scope_start, table)
+    start, places, state = tables.states_of(seeds, g.strides)
     cube, variable = owners(start), tables.scope[places]
     size = tables.sizes[variable]
     has_bit = starts(size > 1)
     bit = has_bit[:-1] - has_bit[start[cube]]
     named = (size > 1) & (g.bound[seeds][cube] >> bit & 1 == 1)
-    state = (seeds - tables.start[table])[cube] // g.strides[places] % size
     states = starts(tables.sizes)[variable] + state
     return Cubes(starts(named)[start], states[named], tables.values[seeds])

@@ -55,11 +55,6 @@ class Propagator(NamedTuple):
 
 
 @inline
-def is_allowed(p: Propagator, variable: int, state: int) -> bool:
-    return bool(p.allowed[p.state_start[variable] + state])
-
-
-@inline
 def _enqueue(p: Propagator, variable: int) -> None:
     if not p.queued[variable]:
         p.queued[variable] = True
@@ -182,7 +177,7 @@ def assign(p: Propagator, variable: int, state: int) -> bool:
     if p.counters[MODE] == NONE:
         return True
     p.mark[variable] = p.counters[TRAIL_END]
-    if not is_allowed(p, variable, state):
+    if not p.allowed[p.state_start[variable] + state]:
         return False
     p.counters[WORK] += 2 * (p.state_start[variable + 1] - p.state_start[variable])
     for other in range(p.state_start[variable], p.state_start[variable + 1]):

@@ -50,10 +50,8 @@ class Reduction(NamedTuple):
         """Return the formula as it is. Later steps keep the marginals of `needed` variables."""
         count = len(formula.shown)
         needed = np.zeros(count, np.bool_) if needed is None else needed
-        numbers = np.arange(count)
-        return cls(
-            formula, needed, 0, 0.0, None, numbers, np.zeros(count), 2 * numbers + 1, NO_CLAUSES
-        )
+        own = np.arange(count)
+        return cls(formula, needed, 0, 0.0, None, own, np.zeros(count), 2 * own + 1, NO_CLAUSES)
 
     def bounds(self) -> tuple[float, float]:
         """Bound the logarithm of the formula's own sum, by one solution and by all assignments."""
@@ -125,16 +123,13 @@ def propagated(before: Reduction) -> Reduction | None:
     clauses = clauses.mapped(lambda literals: number[literals >> 1] + (literals & 1))
     free = formula.shown & ~named & (value[::2] == 0)
     weighted = formula.weight.reshape(-1, 2).any(axis=1)
-    settled = np.concatenate(
-        [formula.weight[value > 0], formula.free_weight()[free & weighted], paid]
-    )
+    settled = np.r_[formula.weight[value > 0], formula.free_weight()[free & weighted], paid]
     odds, solved = before.odds.copy(), before.solution
     odds[before.origin[~named]] = np.where(value[1::2] > 0, np.inf, -np.inf)[~named]
     odds[before.origin[free]] = (formula.weight[1::2] - formula.weight[::2])[free]
+    weight = formula.weight[np.repeat(named, 2)]
     return before._replace(
-        formula=WeightedClauses(
-            clauses, penalty, formula.weight[np.repeat(named, 2)], formula.shown[named]
-        ),
+        formula=WeightedClauses(clauses, penalty, weight, formula.shown[named]),
         needed=before.needed[named],
         doublings=before.doublings + int((free & ~weighted).sum()),
         constant=before.constant + math.fsum(settled[settled != 0].tolist()),
@@ -153,11 +148,8 @@ def _left_open(
     truth = np.maximum.reduceat(values, clauses.start[:-1])
     stays = (values == 0) & np.repeat(truth == 0, clauses.lengths())
     lengths = np.add.reduceat(stays, clauses.start[:-1])[truth == 0]
-    return (
-        Clauses(starts(lengths), clauses.literals[stays]),
-        penalty[truth == 0],
-        penalty[truth < 0],
-    )
+    left = Clauses(starts(lengths), clauses.literals[stays])
+    return left, penalty[truth == 0], penalty[truth < 0]
 
 
 def bytes_to_reduce(formula: WeightedClauses) -> int:
@@ -185,9 +177,8 @@ def _with_backbone(before: Reduction, memory: int, seed: int) -> Engine[Reductio
         known = len(found)
         yield from searching.advance(stretch)
     del oracle, solving, searching
-    return propagated(
-        before._replace(formula=formula.requiring(units(ints(found))), solution=first)
-    )
+    formula = formula.requiring(units(ints(found)))
+    return propagated(before._replace(formula=formula, solution=first))
 
 
 def _resolved(before: Reduction) -> Engine[Reduction | None]:

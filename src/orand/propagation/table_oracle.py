@@ -13,7 +13,7 @@ from orand.model.cnf import Clauses
 from orand.model.tables import Tables
 from orand.problem.problem import is_possible
 from orand.propagation.sat_oracle import Oracle
-from orand.runtime.arrays import Flags, Ints, owners, runs, starts
+from orand.runtime.arrays import Flags, Ints, owners, starts
 from orand.runtime.engine import Engine
 
 _ENTRIES_A_SLICE = 20_000
@@ -59,9 +59,6 @@ class TableOracle:
         self.oracle = Oracle(self._count, seed)
         self._loading = self._load()
 
-    def literal(self, variable: int, state: int) -> int:
-        return int(self.literals[self.state_start[variable] + state])
-
     def solve(
         self, assumptions: Sequence[int] = (), conflicts: float = math.inf
     ) -> Engine[bool | None]:
@@ -89,11 +86,8 @@ class TableOracle:
         forbidden, strides = np.flatnonzero(~is_possible(tables.values)), tables.strides()
         for first in range(0, len(forbidden), _ENTRIES_A_SLICE):
             entry = forbidden[first : first + _ENTRIES_A_SLICE]
-            table = np.searchsorted(tables.start, entry, side="right") - 1
-            start, places = runs(tables.scope_start, table)
-            variable, offset = tables.scope[places], (entry - tables.start[table])[owners(start)]
-            state = offset // strides[places] % tables.sizes[variable]
-            negated = -self.literals[self.state_start[variable] + state]
+            start, places, state = tables.states_of(entry, strides)
+            negated = -self.literals[self.state_start[tables.scope[places]] + state]
             yield from oracle.load(Clauses(start, negated))
 
 

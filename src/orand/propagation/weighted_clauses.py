@@ -169,28 +169,21 @@ def shortened(formula: WeightedClauses, longest: int) -> WeightedClauses:
 
     Literals are grouped by number, since variables that are numbered together often lie together.
     """
-    if (
-        not (is_long := formula.clauses.lengths() > longest).any()
-        or formula.penalty.max() > -np.inf
-    ):
+    is_long, shown = formula.clauses.lengths() > longest, formula.shown
+    if not is_long.any() or formula.penalty.max() > -np.inf:
         return formula
-    clauses = formula.clauses.where(~is_long)
-    long = formula.clauses.where(is_long)
-    shown = formula.shown
+    clauses, long = formula.clauses.where(~is_long), formula.clauses.where(is_long)
     long = long._replace(literals=long.literals[np.lexsort((long.literals, owners(long.start)))])
     while long.number:
         opens = (np.arange(len(long.literals)) - long.start[owners(long.start)]) % _GATE == 0
         inputs = Clauses(np.append(np.flatnonzero(opens), len(opens)), long.literals)
         gates = 2 * (len(shown) + np.arange(inputs.number)) + 1
-        implied = np.column_stack([long.literals ^ 1, gates[owners(inputs.start)]]).ravel()
-        shown = np.append(
-            shown, np.logical_and.reduceat(shown[long.literals >> 1], inputs.start[:-1])
-        )
+        implied = Clauses.alike(np.column_stack([long.literals ^ 1, gates[owners(inputs.start)]]))
+        are_shown = np.logical_and.reduceat(shown[long.literals >> 1], inputs.start[:-1])
+        shown = np.append(shown, are_shown)
         long = Clauses(starts(opens)[long.start], gates)
         is_long = long.lengths() > _GATE + 1
-        made = inputs.extended(gates ^ 1).joined(
-            Clauses(np.arange(0, len(implied) + 1, 2), implied)
-        )
+        made = inputs.extended(gates ^ 1).joined(implied)
         clauses, long = clauses.joined(made.joined(long.where(~is_long))), long.where(is_long)
     weight = np.append(formula.weight, np.zeros(2 * len(shown) - len(formula.weight)))
     return WeightedClauses.of_hard(clauses, weight, shown)

@@ -110,14 +110,12 @@ def equivalent(first: Model, second: Model, **options: Unpack[Options]) -> bool:
         if one != other and set(one.names) != set(other.names):
             return False
         both = yield from _aligned(first, second, inquiry, options)
-        forest, graphs = algebra.common_forest(both), []
+        forest, graphs, memory = algebra.common_forest(both), [], inquiry.budget.memory
         for diagram, given in zip(both, (first, second)):
             if diagram is given and np.array_equal(diagram.parent, forest.parent):
                 graphs.append(diagram.graph)
             else:
-                graphs.append(
-                    (yield from algebra.product([diagram], forest, inquiry.budget.memory))
-                )
+                graphs.append((yield from algebra.product([diagram], forest, memory)))
         return algebra.alike(*graphs)
 
     return completed(engine(), inquiry)

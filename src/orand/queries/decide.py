@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, Unpack, overload
+from typing import Any, Self, Unpack, overload
 
-from orand.batch.rows import ByRows, F, RowsAnswer, take_table
+from orand.batch.rows import ByRows, F, RowsAnswer
 from orand.formats.rows import Rows
-from orand.model.errors import InputError
 from orand.model.evidence import Evidence
 from orand.model.influence import InfluenceDiagram, Recall
 from orand.model.networks import BayesianNetwork, Model
@@ -24,9 +23,6 @@ from orand.solvers.decisions import (
 )
 from orand.solvers.inquiry import Inquiry, expect_model
 from orand.solvers.options import Options, RowOptions
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True)
@@ -60,6 +56,7 @@ class ExpectedUtility(Decide):
 @dataclass(frozen=True)
 class UtilityDistribution(Question[InfluenceDiagram, UtilityAnswer]):
     name, models, needs = "utility_distribution", (InfluenceDiagram,), "an influence diagram"
+    takes_rows = False
 
     recall: Recall | None
     policy: Mapping[str, Any]
@@ -285,8 +282,6 @@ def utility_distribution(
     >>> round(risk.value, 2), risk.quantile(0.5)
     (85.75, 97.0)
     """
-    if take_table(options)[0] is not None:
-        raise InputError("utility_distribution takes no table of evidence; ask once for each row")
     answer = UtilityDistribution(recall, policy).ask(model, options)
     assert isinstance(answer, UtilityAnswer)
     return answer

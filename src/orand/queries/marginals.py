@@ -9,9 +9,7 @@ import numpy as np
 
 from orand.batch.rows import ByRows, F, RowsAnswer
 from orand.formats.rows import Rows
-from orand.model.answers import (
-    MarginalsAnswer,
-)
+from orand.model.answers import MarginalsAnswer
 from orand.model.cnf import CNF
 from orand.model.diagram import DecisionDiagram
 from orand.model.errors import InputError
@@ -65,10 +63,8 @@ class Marginals(Question[Network | CNF, MarginalsAnswer]):
         return wanted
 
     def arguments(self, model: Model) -> dict[str, Any]:
-        return {
-            "variables": [*model.variables.each_name(self._wanted(model).tolist())],
-            "joint": self.joint,
-        }
+        names = model.variables.each_name(self._wanted(model).tolist())
+        return {"variables": [*names], "joint": self.joint}
 
     def solve(self, model: Network | CNF, evidence: Evidence, inquiry: Inquiry) -> MarginalsAnswer:
         return posteriors(model, evidence, self._wanted(model), self.joint, inquiry)

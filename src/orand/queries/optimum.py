@@ -64,17 +64,16 @@ class Optimum(Question[M, A]):
         if not self._has_phases:
             return super().answer(model, evidence, inquiry)
         with off_the_clock():
-            from orand.solvers.optima.phases import Request, in_phases
+            from orand.solvers.optima.phases import Phases, Request
 
         def solve(given: Evidence, count: int, phase: Inquiry) -> A:
             plain = replace(self, top=count, start=None, on_solution=None, distance=1)
             return plain._best(model, given, phase)
 
         maximise = self.name != "solve" or getattr(model, "maximise", False)
-        request = Request(
-            solve, self.top, maximise, self._states(model), self.on_solution, self.distance
-        )
-        return in_phases(request, evidence, inquiry)
+        start = self._states(model)
+        request = Request(solve, self.top, maximise, start, self.on_solution, self.distance)
+        return Phases(request, inquiry).answer(evidence)
 
     @property
     def _has_phases(self) -> bool:
@@ -88,8 +87,6 @@ class Optimum(Question[M, A]):
             return {}
         if not hasattr(start, "items"):
             raise InputError(f"start must be a dict of states, or an answer, not {start!r}")
-        named = (
-            (variables.index(name), state) for name, state in start.items() if state is not None
-        )
+        named = ((variables.index(name), own) for name, own in start.items() if own is not None)
         states = {variable: variables.state_index(variable, state) for variable, state in named}
         return states if chosen is None else {v: states[v] for v in chosen if v in states}

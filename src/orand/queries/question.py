@@ -97,8 +97,8 @@ class Question(ABC, Generic[M, A]):
             inquiry.division = Division(question, model, evidence, shared, inquiry)
         if table is not None:
             with off_the_clock():
-                from orand.batch.asking import ask_rows
-            return ask_rows(question, model, evidence, table, shared, inquiry)
+                from orand.batch.asking import Asking
+            return Asking(question, model, evidence, table, shared, inquiry).run()
         return question.answer(model, evidence, inquiry)
 
     def answer(self, model: Any, evidence: Evidence, inquiry: Inquiry) -> A:

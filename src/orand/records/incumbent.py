@@ -10,7 +10,7 @@ import numpy as np
 from orand.model.tables import Tables
 from orand.problem.problem import Problem
 from orand.records.best_list import BestList
-from orand.runtime.arrays import TOP, Ints
+from orand.runtime.arrays import TOP, Ints, exact_sum
 
 
 class Solution(NamedTuple):
@@ -20,12 +20,7 @@ class Solution(NamedTuple):
 
 def _sum_of(tables: Tables) -> Callable[[Ints], int]:
     strides = functools.cache(tables.strides)
-
-    def score(world: Ints) -> int:
-        entries = tables.entries_at(world, strides())
-        return (int((entries >> 31).sum()) << 31) + int((entries & (1 << 31) - 1).sum())
-
-    return score
+    return lambda world: exact_sum(tables.entries_at(world, strides()))
 
 
 class Incumbent(BestList[Solution]):
@@ -147,21 +142,11 @@ class Reduced(Incumbent):
         self.held, self._is_released, self._nearest = parent.held, False, nearest
         self._parent, self._lift, self._shift, self._scale = parent, lift, shift, scale
         # The cutoff is read often, so it is worked out straight from that of the first problem.
-        chain = (
-            (parent._source, parent._times, parent._plus) if isinstance(parent, Reduced) else None
-        )
-        source, times, plus = chain or (parent, 1, 0)
-        self._source: Incumbent = source
-        self._times: int = times * scale
-        self._plus: int = (plus - 1) * scale + 1 - shift
-        super().__init__(
-            tables,
-            self.cutoff,
-            parent.granule * scale,
-            parent.count,
-            parent.stats,
-            score=score,
-        )
+        source, times, plus = parent._chain if isinstance(parent, Reduced) else (parent, 1, 0)
+        times, plus = times * scale, (plus - 1) * scale + 1 - shift
+        self._chain: tuple[Incumbent, int, int] = source, times, plus
+        granule = parent.granule * scale
+        super().__init__(tables, self.cutoff, granule, parent.count, parent.stats, score=score)
         self.raise_lower(0)
 
     @classmethod
@@ -184,7 +169,8 @@ class Reduced(Incumbent):
 
     @property
     def cutoff(self) -> int:
-        return self._times * self._source.cutoff + self._plus
+        source, times, plus = self._chain
+        return times * source.cutoff + plus
 
     def raise_lower(self, bound: int) -> None:
         super().raise_lower(bound)

@@ -56,11 +56,8 @@ class Relay(SumRecord):
         if self._parent.whole and log_sum > -math.inf:
             self._parent.bound_nearly(log_sum, log_sum, self._factor)
         else:
-            lifted = (
-                None
-                if marginals is None or not self.wants_marginals
-                else self._way.marginals(marginals)
-            )
+            wanted = marginals if self.wants_marginals else None
+            lifted = None if wanted is None else self._way.marginals(wanted)
             self._parent.prove(log_sum + self._factor, lifted)
         super().prove(log_sum, marginals)
 

@@ -109,11 +109,9 @@ class SumRecord:
     def is_within(self, error: float) -> bool:
         """Return whether the estimate's interval reaches no further than this to either side."""
         estimate, interval = self.estimate, self.interval
-        return (
-            estimate is not None
-            and interval is not None
-            and max(estimate - interval[0], interval[1] - estimate) <= error
-        )
+        if estimate is None or interval is None:
+            return False
+        return max(estimate - interval[0], interval[1] - estimate) <= error
 
     def _best(self) -> Estimate | None:
         """Return the narrowest estimate that neither the bounds nor another estimate refute.
@@ -180,9 +178,9 @@ class SumRecord:
     def prove(self, log_sum: float, marginals: Floats | None = None) -> None:
         """Give the sum, exact but for rounding, and the exact marginals if they are known."""
         if self.whole and self.number is None:
-            return (
-                self.bound_nearly(log_sum, log_sum) if log_sum > -math.inf else self.prove_number(0)
-            )
+            if log_sum == -math.inf:
+                return self.prove_number(0)
+            return self.bound_nearly(log_sum, log_sum)
         self.lower = self.upper = log_sum
         if marginals is not None:
             self.marginals = self.marginal_lower = self.marginal_upper = marginals
@@ -259,10 +257,8 @@ def ratio(event: SumRecord, negation: SumRecord, offset: float = 0.0) -> Ratio:
     """
     lower = _share(event.lower + offset, negation.upper, -math.inf)
     upper = _share(event.upper + offset, negation.lower, 0.0)
-    if event.estimate is None or negation.estimate is None:
-        return Ratio(None, lower, upper, None)
-    part, rest = event.estimate + offset, negation.estimate
-    if part == rest == -math.inf:
+    part, rest = event.estimate, negation.estimate
+    if part is None or rest is None or (part := part + offset) == rest == -math.inf:
         return Ratio(None, lower, upper, None)
     estimate = min(max(_share(part, rest, lower), lower), upper)
     if event.interval is None and negation.interval is None:

@@ -76,6 +76,17 @@ def distinct(keys: Numbers) -> Numbers:
     return keys[is_new]
 
 
+def distinct_lines(lines: Ints) -> tuple[Ints, Ints]:
+    """Return the place of each distinct line of a matrix, and which of those each line is."""
+    packed = np.ascontiguousarray(lines).view(f"V{8 * lines.shape[1]}").ravel()
+    return np.unique(packed, return_index=True, return_inverse=True)[1:]
+
+
+def exact_sum(numbers: Numbers) -> int:
+    """Return the sum of whole numbers, even if it passes 64 bits."""
+    return (int((numbers >> 31).sum()) << 31) + int((numbers & (1 << 31) - 1).sum())
+
+
 def runs(start: Ints, chosen: Ints) -> tuple[Ints, Ints]:
     """Return the new starts, and the old positions of the elements, of the `chosen` runs."""
     lengths = start[chosen + 1] - start[chosen]

@@ -46,9 +46,7 @@ _BYTES_A_VARIABLE, _BYTES_A_STATE = 130, 56
 _BYTES_A_WORLD = 600  # of those listed, besides its states
 
 # None for a diagram that has had one sum, for which laying it out would not have paid.
-_circuits: "weakref.WeakKeyDictionary[DecisionDiagram, Circuit | None]" = (
-    weakref.WeakKeyDictionary()
-)
+_circuits = weakref.WeakKeyDictionary[DecisionDiagram, Circuit | None]()
 
 
 class DiagramQuery:
@@ -95,15 +93,11 @@ class DiagramQuery:
 
         return clashing(self.evidence, refuted, self.inquiry)
 
-    def stamped(self, answer: A, value: float = 0.0) -> A:
-        return self.inquiry.run(_no_work(), lambda: (value, value), lambda: answer)
-
     def _sum_answer(self, log_sum: float, digits: str | None = None) -> PartitionAnswer:
         value = log_sum / _LN10
-        answer = PartitionAnswer(
+        return PartitionAnswer(
             status="exact", log10=value, log10_lower=value, log10_upper=value, count=digits
         )
-        return self.stamped(answer, value)
 
     def partition(self) -> PartitionAnswer:
         return self._sum_answer(self.log_sum())
@@ -125,7 +119,7 @@ class DiagramQuery:
             raise self.refusal()
         log = min(DiagramQuery(self.diagram, both, self.inquiry).log_sum() - whole, 0.0)
         value, log10 = math.exp(log), log / _LN10
-        answer = ProbabilityAnswer(
+        return ProbabilityAnswer(
             status="exact",
             value=value,
             lower=value,
@@ -134,21 +128,18 @@ class DiagramQuery:
             log10_lower=log10,
             log10_upper=log10,
         )
-        return self.stamped(answer, value)
 
     def marginals(self, wanted: Ints, joint: bool) -> MarginalsAnswer:
         named = self.diagram.variables
         if (values := self.circuit.marginals(self.likelihood)) is None:
             raise self.refusal()
         together = self._joint(wanted, self.log_sum()) if joint else None
-        return self.stamped(
-            MarginalsAnswer(
-                status="exact",
-                variables=named,
-                wanted=wanted,
-                numbers=(values, values, values),
-                joint_numbers=None if together is None else (together, together, together),
-            )
+        return MarginalsAnswer(
+            status="exact",
+            variables=named,
+            wanted=wanted,
+            numbers=(values, values, values),
+            joint_numbers=None if together is None else (together, together, together),
         )
 
     def _joint(self, wanted: Ints, log_sum: float) -> Floats:
@@ -183,7 +174,7 @@ class DiagramQuery:
             raise self.refusal()
         ranked.sort(key=lambda each: each.log10 or 0.0, reverse=True)
         value = ranked[0].log10 or 0.0
-        answer = ExplanationAnswer(
+        return ExplanationAnswer(
             status="exact" if complete else "bounded",
             log10=value,
             log10_lower=value,
@@ -191,16 +182,13 @@ class DiagramQuery:
             world=ranked[0].world,
             top=ranked if most > 1 else None,
         )
-        return self.stamped(answer, value)
 
     def sample(self, wanted: int) -> Samples:
         """Return `wanted` exact draws, or as many as time allows."""
         variables, budget = self.diagram.variables, self.inquiry.budget
         kind = np.min_scalar_type(variables.sizes.max(initial=1))
-        if (
-            wanted * len(variables) * kind.itemsize
-            > max(budget.memory - self.held, budget.memory / 8) / 2
-        ):
+        room = max(budget.memory - self.held, budget.memory / 8) / 2
+        if wanted * len(variables) * kind.itemsize > room:
             raise DoesNotFit(f"{wanted:,} samples of this model need more memory than there is")
         given, random = posterior(self.diagram, self.likelihood), stream(budget.seed)
         if given.log_sum == -math.inf:
@@ -212,11 +200,7 @@ class DiagramQuery:
                 some = states[done : done + step]
                 some[:] = samples(self.diagram, given, len(some), random)
                 done += len(some)
-        return self.stamped(Samples(status="exact", variables=variables, states=states[:done]))
-
-
-def _no_work() -> Engine[None]:
-    yield from ()
+        return Samples(status="exact", variables=variables, states=states[:done])
 
 
 def on_diagram(
@@ -237,4 +221,6 @@ def on_diagram(
             query.require_held(query.log_maximum())
         return work(query)
 
-    return completed(engine(), inquiry, "answer")
+    answer = completed(engine(), inquiry, "answer")
+    value = getattr(answer, "value" if isinstance(answer, ProbabilityAnswer) else "log10", 0.0)
+    return inquiry.stamped(answer, (value, value))

@@ -25,6 +25,7 @@ from orand.solvers.inquiry import Inquiry
 from orand.solvers.settings import settings
 from orand.solvers.sums.hub import require_room, reserve_network
 from orand.solvers.trees import tree_over
+from orand.structure.pseudo_tree import path_sums
 from orand.structure.search_spaces import and_or_sizes, or_sizes
 
 _MOST_PLANNING = 5e8  # work, for each question
@@ -81,16 +82,10 @@ class Info(Shown):
 
     def report(self) -> Report:
         skipped = ("and_nodes", "log10_and_nodes", "predicted", "seconds")
-        facts = {
-            key.replace("_", " "): value
-            for key, value in self.to_dict().items()
-            if key not in skipped
-        }
-        tables = (
-            [_spaces_table(self.and_nodes, self.log10_and_nodes)]
-            if self.and_nodes and self.log10_and_nodes
-            else []
-        )
+        own = self.to_dict()
+        facts = {key.replace("_", " "): own[key] for key in own if key not in skipped}
+        spaces, logs = self.and_nodes, self.log10_and_nodes
+        tables = [_spaces_table(spaces, logs)] if spaces and logs else []
         tables += [_plans_table(self.predicted)] if self.predicted else []
         return Report(facts, tables, Table({label: [value] for label, value in facts.items()}))
 
@@ -142,7 +137,8 @@ def describe(model: Model, evidence: Evidence, inquiry: Inquiry) -> Info:
 def _facts(model: Model, evidence: Evidence, inquiry: Inquiry) -> Iterator[dict[str, Any]]:
     """Yield groups of the fields of `Info`, the quickest first."""
     if isinstance(model, DecisionDiagram):
-        yield {"nodes": model.nodes, "height": _height(model)}
+        depths = path_sums(model.forest.order[::-1], model.parent, np.ones(len(model.parent)))
+        yield {"nodes": model.nodes, "height": int(depths.max(initial=0))}
         return
     if isinstance(model, MarkovNetwork):
         reserve_network(model, inquiry, marginals=False)
@@ -152,13 +148,6 @@ def _facts(model: Model, evidence: Evidence, inquiry: Inquiry) -> Iterator[dict[
     yield (structure := _structure(model, evidence, inquiry))
     if isinstance(model, MarkovNetwork):
         yield {"predicted": _predictions(model, evidence, inquiry, structure["width"])}
-
-
-def _height(diagram: DecisionDiagram) -> int:
-    depth, parent = [0] * (len(diagram.parent) + 1), diagram.parent.tolist()
-    for variable in diagram.forest.order.tolist():
-        depth[variable] = depth[parent[variable]] + 1
-    return max(depth)
 
 
 def _factors(model: Model) -> dict[str, Any]:

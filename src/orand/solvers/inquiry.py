@@ -16,13 +16,7 @@ from orand.runtime.budget import peak_memory
 from orand.runtime.engine import Engine
 from orand.runtime.memory import Ledger
 from orand.runtime.stopping import Stopped, deadline_at
-from orand.solvers.options import (
-    Options,
-    Progress,
-    amount,
-    budget_of,
-    settings_of,
-)
+from orand.solvers.options import Options, Progress, amount, budget_of, settings_of
 from orand.solvers.settings import settings
 
 if TYPE_CHECKING:
@@ -116,9 +110,9 @@ class Inquiry:
                 deadline_at(self.budget.started + self.budget.time + settings.grace),
             ):
                 self._drive(engine, bounds)
-            return self._stamped(answer(), bounds)
+            return self.stamped(answer(), bounds())
         except KeyboardInterrupt:
-            raise Interrupted(self._stamped(answer(), bounds)) from None
+            raise Interrupted(self.stamped(answer(), bounds())) from None
         finally:
             engine.close()
 
@@ -141,14 +135,15 @@ class Inquiry:
             self.progress(Progress(seconds, lower, upper, self.stats["nodes"]))
         return self.gap > 0 and upper - lower <= self.gap
 
-    def _stamped(self, answer: A, bounds: Callable[[], tuple[float, float]]) -> A:
+    def stamped(self, answer: A, bounds: tuple[float, float]) -> A:
+        """Return the answer with its method, its time, its statistics and its history."""
         seconds = self.budget.elapsed()
         return dataclasses.replace(
             answer,
             method=self.method,
             seconds=seconds,
             stats={**self.stats, **answer.stats, "peak_memory": peak_memory()},
-            history=[*self._history, (seconds, *bounds())],
+            history=[*self._history, (seconds, *bounds)],
         )
 
 

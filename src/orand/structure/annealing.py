@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orand.runtime.arrays import Floats, Ints2D, zeros
+from orand.runtime.arrays import Floats, Ints2D
 from orand.runtime.engine import SLICE, Engine
 from orand.runtime.kernels import helper, inline, kernel
 from orand.runtime.randomness import Stream, below
@@ -75,9 +75,8 @@ def _try_rotation(core: Core, a: _Annealing, step: int, cap: float) -> None:
         inner_weight += core.weight[word] * count_bits(lower & upper)
     entries, size = a.entries, entries_of(core, inner_weight)
     lower_cost = _price(entries_of(core, lower_weight), entries[stays], entries[uncle], size, cap)
-    upper_cost = _price(
-        entries_of(core, upper_weight), size, entries[rises], entries[leaves + step], cap
-    )
+    products = entries_of(core, upper_weight)
+    upper_cost = _price(products, size, entries[rises], entries[leaves + step], cap)
     if lower_cost + upper_cost < (a.cost[step] + a.cost[inner - leaves]) * a.tolerance[draw >> 2]:
         children[step, 1 - side], children[inner - leaves, 1 - turn] = rises, uncle
         entries[inner], a.cost[inner - leaves], a.cost[step] = size, lower_cost, upper_cost
@@ -111,14 +110,8 @@ def anneal(core: Core, work: float, cap: float, random: Stream, hot: float) -> E
     `cap` is the number of entries that a table should stay under.
     """
     steps = len(core.children)
-    a = _Annealing(
-        np.empty(2 * steps + 1),
-        np.empty(steps),
-        np.empty(_QUANTILES),
-        zeros(0),
-        np.full(1, np.inf),
-        random,
-    )._replace(best=core.children.copy())
+    scratch = np.empty(2 * steps + 1), np.empty(steps), np.empty(_QUANTILES)
+    a = _Annealing(*scratch, core.children.copy(), np.full(1, np.inf), random)
     _measure(core, a, cap)
     per_sweep = steps * (16 + len(core.weight))
     stages = max(_STAGES, int(work / SLICE))

@@ -36,20 +36,15 @@ def w_cutset(
     It takes, again and again, the variables that lie in the most contexts that are too wide.
     """
     count = len(graph.sizes)
-    cut, order = np.zeros(count, np.bool_), None
+    cut, earlier = np.zeros(count, np.bool_), list[Ints]()
     while True:
         rest = _without(graph, cut)
-        orders = [
-            (yield from _any_order(rest, attempt, seed, memory)),
-            *([] if order is None else [order]),
-        ]
-        tree = min(
-            (pseudo_tree(rest, order, memory=memory) for order in orders),
-            key=lambda t: _excess(t, width).sum(),
-        )
-        order, excess = tree.order, _excess(tree, width)
+        orders = [(yield from _any_order(rest, attempt, seed, memory)), *earlier]
+        trees = (pseudo_tree(rest, order, memory=memory) for order in orders)
+        tree = min(trees, key=lambda each: _excess(each, width).sum())
+        earlier, excess = [tree.order], _excess(tree, width)
         if not excess.any():
-            return cut, order
+            return cut, tree.order
         blame = excess + np.bincount(tree.context, excess[owners(tree.context_start)], count)
         blame = (blame + np.diff(rest.start) * (blame > 0) / count) / np.log2(graph.sizes + 0.1)
         taken = min(1 + np.count_nonzero(cut) // 20, np.count_nonzero(blame))
@@ -79,9 +74,8 @@ def cutset_tree(
     rest = order[~cut[order]]
     if above is None:
         stage = np.where(cut, len(order), positions(order))
-        return pseudo_tree(
-            graph, (yield from _any_order(graph, 0, seed, memory, stage)), memory=memory
-        )
+        order = yield from _any_order(graph, 0, seed, memory, stage)
+        return pseudo_tree(graph, order, memory=memory)
     top = above.order[cut[above.order]]
     parent = full(len(order), -1)
     if above.height == len(order):

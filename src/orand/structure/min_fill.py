@@ -316,9 +316,8 @@ def min_fill(
     """
     count = len(graph.sizes)
     expect(400 * count + 50 * len(graph.neighbour))
-    rule = _rule(graph, stage, cap, attempt, seed, limit)._replace(
-        draws=cut * 2 ** (1 + attempt % 5)
-    )
+    rule = _rule(graph, stage, cap, attempt, seed, limit)
+    rule = rule._replace(draws=cut * 2 ** (1 + attempt % 5))
     heed()
     room = np.diff(graph.start) + 4
     e = _Elimination(
@@ -386,17 +385,13 @@ class OrderSearch:
         """As `improve`, but give up with None if the first order costs more than the limit."""
         spent = 0
         while True:
-            task = Task(
-                self._attempt(self._attempts, limit=self.best.cost if self._attempts else limit)
-            )
+            limit = self.best.cost if self._attempts else limit
+            task = Task(self._attempt(self._attempts, limit=limit))
             yield from task.advance(math.inf)
             if not (task.result or self._attempts):
                 return None
             self.best = task.result or self.best
             self._attempts += 1
             spent += task.spent + _AN_ATTEMPT
-            if (
-                not spent < min(work, per_entry * max(self.best.cost, 1))
-                or self.best.cost == math.inf
-            ):
+            if self.best.cost == math.inf or spent >= min(work, per_entry * max(self.best.cost, 1)):
                 return self.best

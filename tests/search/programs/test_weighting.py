@@ -27,7 +27,7 @@ def test_reaches_the_optimum_of_a_small_formula(rng):
     values = programs.formula_values(model)
     problem = MaxSat(len(model.variables), model.hard, model.soft, model.weights).tidied()
     optimum = min(values.values(), default=None)
-    best = _best(SoftInequalities.of_clauses(problem), problem.cost, optimum)
+    best = _best(SoftInequalities.of(problem), problem.cost, optimum)
     assert (best and values[tuple(best.world.tolist())]) == optimum
 
 
@@ -36,5 +36,5 @@ def test_offers_only_solutions_of_the_rows(rng):
     program = programs.whole(rng, most=8)
     solutions = programs.solutions_of(program)
     optimum = min((solutions @ program.costs).tolist(), default=None)
-    best = _best(SoftInequalities.of_program(program), program.cost, optimum)
+    best = _best(SoftInequalities.of(program), program.cost, optimum)
     assert best is None or best.world.tolist() in solutions.tolist()

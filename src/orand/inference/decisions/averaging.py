@@ -8,13 +8,7 @@ import numpy as np
 from orand.inference.arena import arena
 from orand.inference.table_kernel import SUM_PRODUCT, Steps, run_steps
 from orand.model.tables import pack
-from orand.problem.potential import (
-    BucketQueue,
-    Potential,
-    absorbed,
-    axes_of,
-    entries_of,
-)
+from orand.problem.potential import BucketQueue, Potential, absorbed, axes_of, entries_of
 from orand.problem.situation import Situation
 from orand.runtime.arrays import ints
 from orand.runtime.engine import Engine, finish

@@ -8,6 +8,7 @@ the rest.
 
 import math
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,7 @@ from orand.inference.decisions.rounding import Rounding
 from orand.inference.decisions.settings import settings
 from orand.inference.exact.elimination import Plan, plan_sum
 from orand.model.tables import Tables, pack
-from orand.problem.potential import (
-    Potential,
-    added,
-    entries_of,
-    pieces,
-    side_by_side,
-)
+from orand.problem.potential import Potential, added, entries_of, pieces, side_by_side
 from orand.problem.situation import Situation
 from orand.runtime.arrays import Flags, Floats, Ints, Numbers, distinct, ints, runs
 from orand.runtime.budget import Budget
@@ -83,17 +78,11 @@ class Expectations:
         No utility may depend on a later decision. A row that cannot happen holds a finite number.
         """
         timeline = situation.timeline
+        together = partial(from_beliefs, situation, stage, self.budget, self.rounding)
         if situation.tables.number > settings.many:
             chosen = timeline.relevant(variables_of(utilities), stage)
             if (steps := int(np.count_nonzero(timeline.since[chosen] > stage))) > settings.many:
-                parts = yield from from_beliefs(
-                    situation,
-                    utilities,
-                    stage,
-                    self.budget,
-                    self.rounding,
-                    settings.work_a_variable * steps,
-                )
+                parts = yield from together(utilities, settings.work_a_variable * steps)
                 if parts is not None:
                     return parts
         # Each utility that is left needs a plan over its ancestors; averaging is shared by all.
@@ -134,6 +123,7 @@ class Expectations:
         that the rest would be quicker together.
         """
         known_from = situation.timeline.known_from.item
+        together = partial(from_beliefs, situation, stage, self.budget, self.rounding)
         result: list[Potential] = []
         held = 0
         waiting: dict[int, list[Potential]] = defaultdict(list)  # under a hidden variable
@@ -150,13 +140,7 @@ class Expectations:
             alone = Task(self._ratio(situation, first, stage, held))
             yield from alone.advance(math.inf)
             done, most = [alone.result], len(others) * (alone.spent + WORK_A_TABLE * len(chosen))
-            if len(others) > settings.few and (
-                parts := (
-                    yield from from_beliefs(
-                        situation, others, stage, self.budget, self.rounding, most
-                    )
-                )
-            ):
+            if len(others) > settings.few and (parts := (yield from together(others, most))):
                 done, others = done + parts, []
             held += sum(part.table.size for part in done)
             for utility in others:
@@ -191,9 +175,8 @@ class Expectations:
         for sign in (1.0, -1.0):
             if (part := np.maximum(sign * utility.table, 0)).any():
                 weighed = factors.joined(pack(tables.sizes, [(utility.scope, part)], np.float64))
-                ratio = Potential(
-                    scope, (yield from self._log_sum(weighed, scope))
-                ).in_memory_order()
+                ratio = Potential(scope, (yield from self._log_sum(weighed, scope)))
+                ratio = ratio.in_memory_order()
                 for piece, (below,) in side_by_side([mass], ratio.axes):
                     ratio.table[piece] = sign * np.exp(ratio.table[piece] - below)
                 parts.append(ratio)

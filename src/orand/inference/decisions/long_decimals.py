@@ -56,9 +56,8 @@ class DecimalExpectations(Expectations):
 
     def converted(self, situation: Situation) -> Engine[Situation]:
         """The situation in decimals, in which the rows of each conditional sum to one."""
-        self.reserve(
-            (entries := len(situation.tables.values) + len(situation.utilities.values)) / 4
-        )
+        entries = len(situation.tables.values) + len(situation.utilities.values)
+        self.reserve(entries / 4)
         tables, utilities = _in_decimals(situation.tables), _in_decimals(situation.utilities)
         yield 1000 * entries
         for table in situation.table_of[situation.table_of >= 0].tolist():

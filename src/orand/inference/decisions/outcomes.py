@@ -14,6 +14,8 @@ import numpy as np
 
 from orand.inference.decisions.averaging import STEP
 from orand.inference.decisions.settings import settings
+from orand.model.compact import logarithm
+from orand.model.tables import Tables
 from orand.model.written import as_written, in_common_unit
 from orand.problem.potential import Potential, potentials
 from orand.problem.situation import Situation
@@ -48,42 +50,38 @@ class _Paths(NamedTuple):
 
 def outcomes(situation: Situation, budget: Budget) -> Engine[Outcomes]:
     """Return the totals that can happen, with their probabilities given the findings."""
-    utilities, unit = _in_whole_numbers(list(potentials(situation.utilities)))
+    utilities, unit = _in_whole_numbers(situation.utilities)
     order = _order(situation)
     place = {variable: k for k, variable in enumerate(order)}
     table_of = situation.table_of[order]
     chosen = np.append(table_of[table_of >= 0], situation.findings)
     due: dict[int, list[tuple[bool, Potential]]] = defaultdict(list)  # under its last variable
     last_read = dict(place)
-    for is_utility, parts in enumerate([potentials(situation.tables.select(chosen)), utilities]):
-        for part in parts:
+    for is_utility, tables in enumerate([situation.tables.select(chosen), utilities]):
+        for part in potentials(tables):
             heed()
             step = max(map(place.__getitem__, part.scope), default=-1)
             due[step].append((bool(is_utility), part))
             last_read |= {variable: max(last_read[variable], step) for variable in part.scope}
-    dtype = utilities[0].table.dtype if utilities else np.int64
-    paths, is_exact = _Paths({}, np.zeros(1, dtype), np.zeros(1)), True
+    paths, is_exact = _Paths({}, np.zeros(1, utilities.values.dtype), np.zeros(1)), True
     random = np.random.default_rng(budget.seed)
     for step in range(-1, len(order)):
         if step >= 0:
             size = int(situation.tables.sizes[order[step]])
-            most = budget.memory // (_BYTES_A_PATH + 4 * len(paths.states))
-            most = max(
-                min(most, settings.most_paths if is_exact else settings.thinned_paths) // size, 1
-            )
+            room = budget.memory // (_BYTES_A_PATH + 4 * len(paths.states))
+            wanted = settings.most_paths if is_exact else settings.thinned_paths
+            most = max(min(room, wanted) // size, 1)
             if len(paths.total) > most:
                 paths, is_exact = _thinned(paths, most, random), False
             count = len(paths.total)
             paths = paths.select(np.repeat(np.arange(count), size))
-            paths.states[order[step]] = np.tile(
-                np.arange(size, dtype=np.min_scalar_type(size)), count
-            )
+            states = np.arange(size, dtype=np.min_scalar_type(size))
+            paths.states[order[step]] = np.tile(states, count)
         for is_utility, part in due.pop(step, ()):
             if is_utility:
                 paths.total[...] += paths.entries(part)
             else:
-                with np.errstate(divide="ignore"):
-                    paths.log_weight[...] += np.log(paths.entries(part))
+                paths.log_weight[...] += logarithm(paths.entries(part))
         yield 5 * STEP + len(paths.total) * (100 + 10 * len(paths.states))
         paths = paths.select(np.flatnonzero(paths.log_weight > -np.inf))
         if not len(paths.total):
@@ -92,9 +90,8 @@ def outcomes(situation: Situation, budget: Budget) -> Engine[Outcomes]:
         if len(kept) < len(paths.states):
             paths = _merged(paths._replace(states=kept))
     weights = np.exp(paths.log_weight - paths.log_weight.max())
-    return Outcomes(
-        [unit * total for total in paths.total.tolist()], weights / weights.sum(), is_exact
-    )
+    totals = [unit * total for total in paths.total.tolist()]
+    return Outcomes(totals, weights / weights.sum(), is_exact)
 
 
 def _order(situation: Situation) -> list[int]:
@@ -113,20 +110,17 @@ def _order(situation: Situation) -> list[int]:
     return list(order)
 
 
-def _in_whole_numbers(utilities: list[Potential]) -> tuple[list[Potential], Fraction]:
+def _in_whole_numbers(utilities: Tables) -> tuple[Tables, Fraction]:
     """Return the utilities as multiples of a unit, in a type that holds their sum, and the unit."""
-    distinct = np.unique(np.concatenate([np.zeros(1), *(u.table.ravel() for u in utilities)]))
+    distinct = np.unique(np.append(utilities.values, 0.0))
     written = []
     for value in distinct.tolist():
         heed()
         written.append(as_written(value))
     multiples, unit = in_common_unit(written)
-    fits = max(map(abs, multiples)) * len(utilities) < 2**63
+    fits = max(map(abs, multiples)) * utilities.number < 2**63
     whole = np.array(multiples, np.int64 if fits else object)
-    tables = (
-        whole[distinct.searchsorted(u.table.ravel())].reshape(u.table.shape) for u in utilities
-    )
-    return [Potential(u.scope, table) for u, table in zip(utilities, tables)], unit
+    return utilities._replace(values=whole[distinct.searchsorted(utilities.values)]), unit
 
 
 def _merged(paths: _Paths) -> _Paths:

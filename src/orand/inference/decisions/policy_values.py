@@ -6,6 +6,7 @@ so, nothing is left to maximise, and each utility needs only a sum over its own 
 
 import math
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -24,9 +25,8 @@ from orand.runtime.memory import DoesNotFit
 
 def bytes_under_policy(conditionals: Tables, utilities: Tables) -> int:
     """Return the bytes of a diagram's copy under a policy, with the tables of one pass over it."""
-    return 2 * (conditionals.nbytes + utilities.nbytes) + 700 * (
-        len(conditionals.sizes) + utilities.number
-    )
+    parts = len(conditionals.sizes) + utilities.number
+    return 2 * (conditionals.nbytes + utilities.nbytes) + 700 * parts
 
 
 def best_rule(
@@ -40,10 +40,8 @@ def best_rule(
 
     The other decisions keep their rules; one whose rule is None chooses at random.
     """
-    others = _conditionals(
-        situation, expectations, {d: r for d, r in policy.items() if d != decision}
-    )
-    alone = situation.following(others, (Stage(seen, (decision,)),))
+    others = {d: rule for d, rule in policy.items() if d != decision}
+    alone = _following(situation, expectations, others, Stage(seen, (decision,)))
     yield 20 * STEP + 10 * len(alone.tables.values)
     value, rules = yield from backward_induction(alone, expectations)
     return value, rules[decision]
@@ -51,7 +49,7 @@ def best_rule(
 
 def worth(situation: Situation, expectations: Expectations, policy: Policy) -> Engine[float]:
     """Return what a policy earns."""
-    followed = situation.following(_conditionals(situation, expectations, policy))
+    followed = _following(situation, expectations, policy)
     return (yield from backward_induction(followed, expectations))[0]
 
 
@@ -65,22 +63,20 @@ def worth_at_least(
     """
     with suppress(DoesNotFit):
         return (yield from worth(situation, expectations, policy)), True
-    followed = situation.following(_conditionals(situation, expectations, policy))
+    followed = _following(situation, expectations, policy)
     depth, terms = followed.timeline.depth, []
     pending = absorbed(list(potentials(followed.utilities)))
+
+    def rounded_if_late(least: float, own: Potential, conditional: Potential) -> Potential | None:
+        is_late = depth[conditional.scope[-1]] >= least
+        return rounded_to(limit, np.minimum, own, conditional) if is_late else None
+
     while pending:
         utility = pending.pop()
         with suppress(DoesNotFit):
             terms.append((yield from expectations.total(followed, [utility])))
             continue
-        least = np.median(depth[list(utility.scope)])
-
-        def fitted(
-            own: Potential, conditional: Potential, least: float = least
-        ) -> Potential | None:
-            is_late = depth[conditional.scope[-1]] >= least
-            return rounded_to(limit, np.minimum, own, conditional) if is_late else None
-
+        fitted = partial(rounded_if_late, float(np.median(depth[list(utility.scope)])))
         [earlier] = yield from averaged_back(followed, [utility], 0, fitted)
         if earlier.scope == utility.scope:  # the findings depend on all of its latest variables
             terms.append(float(utility.table.min()))
@@ -89,9 +85,9 @@ def worth_at_least(
     return math.fsum(terms), False
 
 
-def _conditionals(
-    situation: Situation, expectations: Expectations, policy: Policy
-) -> list[Potential]:
+def _following(
+    situation: Situation, expectations: Expectations, policy: Policy, *stages: Stage
+) -> Situation:
     result, one = [], expectations.one
     for decision, rule in policy.items():
         size = int(situation.tables.sizes[decision])
@@ -100,4 +96,4 @@ def _conditionals(
         else:
             chosen = rule.table[..., None] == np.arange(size)
             result.append(Potential((*rule.scope, decision), np.where(chosen, one, 0 * one)))
-    return result
+    return situation.following(result, stages)

@@ -9,15 +9,10 @@ import numpy as np
 from orand.inference.decisions.averaging import averaged
 from orand.inference.decisions.rounding import Rounding
 from orand.inference.exact.elimination import plan_sum
-from orand.model.tables import Tables
-from orand.problem.potential import (
-    Potential,
-    absorbed,
-    packed,
-    potentials,
-)
+from orand.model.tables import Tables, filled
+from orand.problem.potential import Potential, absorbed, packed, potentials
 from orand.problem.situation import Situation
-from orand.runtime.arrays import Floats, Ints, distinct, ints, owners, runs, starts
+from orand.runtime.arrays import Floats, Ints, distinct, ints, runs, starts
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
 
@@ -26,10 +21,10 @@ WORK_A_TABLE = 4000  # of a plan
 
 def from_beliefs(
     situation: Situation,
-    utilities: list[Potential],
     stage: int,
     budget: Budget,
     rounding: Rounding,
+    utilities: list[Potential],
     most: float,
 ) -> Engine[list[Potential] | None]:
     """Return tables that add up to the expected sum of the utilities at a stage.
@@ -44,10 +39,10 @@ def from_beliefs(
         return None
     own = packed(sizes, utilities)
     hidden = timeline.known_from[own.scope] > stage
-    probes = _ones(sizes, starts(hidden)[own.scope_start], own.scope[hidden])
+    probes = filled(sizes, starts(hidden)[own.scope_start], own.scope[hidden], 1.0)
     if 32 * cases * len(own.values) + 2 * factors.nbytes > budget.memory:
         return None
-    switches = _ones(sizes, np.arange(len(boundary) + 1), boundary)
+    switches = filled(sizes, np.arange(len(boundary) + 1), boundary, 1.0)
     tables = logarithms(switches.joined(probes).joined(factors))[0]
     del factors
     wanted, first = switches.number + np.arange(probes.number), len(switches.values)
@@ -71,12 +66,6 @@ def variables_of(utilities: list[Potential]) -> Ints:
 def entries_in(sizes: Ints) -> float:
     """Return the number of entries of a table over variables of these sizes, up to 2^500."""
     return float(np.rint(np.exp2(min(np.log2(sizes).sum(), 500))))
-
-
-def _ones(sizes: Ints, scope_start: Ints, scope: Ints) -> Tables:
-    lengths = np.ones(len(scope_start) - 1, np.int64)
-    np.multiply.at(lengths, owners(scope_start), sizes[scope])
-    return Tables(sizes, scope_start, scope, starts(lengths), np.ones(lengths.sum()))
 
 
 def logarithms(factors: Tables) -> tuple[Tables, Ints]:

@@ -45,9 +45,8 @@ def upper_bound(situation: Situation, expectations: Expectations, limit: Limit) 
         yield STEP * len(groups) + 5 * sum(map(entries_of, groups))
         return [maximised(group, decision)[0] for group in groups]
 
-    return _backwards(
-        situation, expectations, functools.partial(rounded_to, limit, np.maximum), choose
-    )
+    rounded = functools.partial(rounded_to, limit, np.maximum)
+    return _backwards(situation, expectations, rounded, choose)
 
 
 def lower_bound(
@@ -142,11 +141,8 @@ def _variations(utility: Potential) -> dict[int, float]:
     heed()
     values, sizes = utility.table.ravel(), ints(utility.table.shape)[:, None]
     strides = values.size // np.cumprod(sizes)[:, None]
-    here = (
-        (_SPREAD * values.size).astype(int)
-        if values.size > len(_SPREAD)
-        else np.arange(values.size)
-    )
+    is_large = values.size > len(_SPREAD)
+    here = (_SPREAD * values.size).astype(int) if is_large else np.arange(values.size)
     there = here + strides * np.where(here // strides % sizes, -1, sizes - 1)
     return dict(zip(utility.scope, np.abs(values[there] - values[here]).mean(axis=1).tolist()))
 

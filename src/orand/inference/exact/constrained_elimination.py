@@ -38,9 +38,8 @@ def peeled(tables: Tables, maximised: Flags, memory: float, bits: float) -> Engi
         if 2 * (tables.nbytes + 8 * buckets.entries.sum()) < memory:
             outputs = tables.number + np.arange(len(buckets.entries))
             tables = arena(tables, buckets.scope_start, buckets.scope, buckets.entries)
-            yield from run_steps(
-                LOG_SUM, tables, Steps(outputs, buckets.input_start, buckets.inputs)
-            )
+            steps = Steps(outputs, buckets.input_start, buckets.inputs)
+            yield from run_steps(LOG_SUM, tables, steps)
             tables = tables.select(np.delete(np.arange(tables.number), buckets.inputs))
             state_start = starts(tables.sizes)
             allowed[runs(state_start, order.variables)[1]] = False

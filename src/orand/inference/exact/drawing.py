@@ -143,10 +143,8 @@ def _draw_step(machine: Machine, step: int, worlds: Numbers, random: np.random.G
     chosen = zeros(samples)
     order = np.lexsort((luck, result)) if count > settings.few_assignments else slice(None)
     one, other = machine.layout.operands[step]
-    tables = (store.values[store.address[operand] :] for operand in (one, other))
-    draws = _Draws(
-        next(tables), next(tables), bool(store.logs[one]), summed, zeros(len(summed)), zeros(2)
-    )
+    left, right = (store.values[store.address[operand] :] for operand in (one, other))
+    draws = _Draws(left, right, bool(store.logs[one]), summed, zeros(len(summed)), zeros(2))
     work = 30_000 + 40 * samples + 6 * count * min(samples, int(known[:, SIZE].prod()))
     expect(work)
     _draw(draws, count, first[order], second[order], luck[order], chosen)
@@ -157,7 +155,7 @@ def _draw_step(machine: Machine, step: int, worlds: Numbers, random: np.random.G
 
 def draw_down(machine: Machine, worlds: Numbers, random: np.random.Generator) -> Engine[None]:
     """After a forward pass, fill in `worlds`: a row for each variable, a column for each sample."""
-    machine.turn()
+    machine.skip(1)  # the turn
     layout = machine.layout
     most = int((layout.group_start[:, -1] - layout.group_start[:, 0]).max(initial=0))
     axes, luck = np.empty_like(layout.axes[:most]), stream(int(random.integers(1 << 62)))

@@ -250,9 +250,8 @@ class Machine:
         self.layout, self._threads, self._work = layout, threads, schedule.work
         self.store = new_store(aligned(int(front + schedule.room)), np.tile(layout.entries, 2))
         self._workspace = new_workspace(layout, self.store.values)
-        self._program = _Program(
-            *schedule[:3], schedule.address + front, cost, leaf_start, zeros(2)
-        )
+        address = schedule.address + front
+        self._program = _Program(*schedule[:3], address, cost, leaf_start, zeros(2))
         self._untouched = self.store.values
         self._root = len(layout.entries) - 1
         self._leaves = self._beliefs = np.empty(0)
@@ -287,14 +286,11 @@ class Machine:
         store.logs[gradient], store.scale[gradient] = True, 0.0
         self._table(gradient)[:] = log_gradients
         self._beliefs = beliefs
-        self.turn()
+        self.skip(1)  # the turn
         yield from self._go_on(drawing=False)
 
-    def turn(self) -> None:
-        self.skip(1)
-
     def next_step_down(self) -> Engine[int | None]:
-        """After `forward` and `turn`: each step in turn from the root, with its operands ready."""
+        """After the turn, return each step from the root down, with its operands ready."""
         if (yield from self._go_on(drawing=True)) == _ENDED:
             return None
         return self._step_at(self._program.cursor[_ACTION] - 1)
@@ -320,17 +316,9 @@ class Machine:
 
     def _go_on(self, drawing: bool) -> Engine[int]:
         program, cursor = self._program, self._program.cursor
+        state = program, self.layout, self.store, self._workspace
         while True:
-            reason, work = _execute(
-                program,
-                self.layout,
-                self.store,
-                self._workspace,
-                self._leaves,
-                self._beliefs,
-                drawing,
-                SLICE,
-            )
+            reason, work = _execute(*state, self._leaves, self._beliefs, drawing, SLICE)
             yield int(work) + 5000
             if reason == _MATRIX:
                 step = self._step_at(cursor[_ACTION])

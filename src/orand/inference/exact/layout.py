@@ -53,10 +53,8 @@ def _list_axes(sizes: Ints, layout: Layout, step: int, axes: Ints, m: _Marks) ->
     count, node = 0, len(layout.operands) + 1 + step
     for role in range(2):
         operand, stride = layout.operands[step, role], 1
-        for place in range(
-            layout.scope_start[operand + 1] - 1, layout.scope_start[operand] - 1, -1
-        ):
-            variable = layout.scope[place]
+        scope = layout.scope[layout.scope_start[operand] : layout.scope_start[operand + 1]]
+        for variable in scope[::-1]:
             if m.axis[variable] < 0:
                 m.axis[variable], m.group[count], m.stays[count] = count, OUTER, False
                 axes[count, SIZE], axes[count, VARIABLE] = sizes[variable], variable
@@ -126,10 +124,8 @@ def _rank_axes(layout: Layout, step: int, axes: Ints, m: _Marks) -> None:
     for axis in range(len(axes)):
         least = 1 << 50
         for role in range(3):
-            large = (
-                layout.entries[node if role == RESULT else layout.operands[step, role]] > _CACHED
-            )
-            if axes[axis, role] and large:
+            table = node if role == RESULT else layout.operands[step, role]
+            if axes[axis, role] and layout.entries[table] > _CACHED:
                 least = min(least, axes[axis, role])
         rank = axis if m.group[axis] == LANES else least
         axes[axis, RANK] = (m.group[axis] << 56) + rank

@@ -252,10 +252,8 @@ class NarrowPlan(Plan):
         return True
 
     def _forward(self, tables: Tables) -> Engine[tuple[_Scratch, Floats]]:
-        b, room = self._buckets, _MOST_ENTRIES
-        scratch = _Scratch(
-            np.empty(b.start[-1]), np.empty(room), zeros(room), zeros(len(tables.sizes))
-        )
+        b, room, count = self._buckets, _MOST_ENTRIES, len(tables.sizes)
+        scratch = _Scratch(np.empty(b.start[-1]), np.empty(room), zeros(room), zeros(count))
         scale = np.zeros(len(b.first_in))
         for first, end, work in self._stretches(0):
             _send(tables, b, scratch, scale, first, end)
@@ -282,10 +280,8 @@ def _orders(tables: Tables) -> Iterator[Ints]:
 def narrow_plan(tables: Tables, keep: list[int], back: bool, runs: float = 1) -> Plan | None:
     """Return a plan by buckets if some simple order makes it cheaper than a contraction tree."""
     count, shape = len(tables.sizes), tables._replace(values=np.empty(0))
-    if (
-        tables.number < settings.narrow_tables
-        or np.diff(tables.start).max(initial=0) > _MOST_ENTRIES
-    ):
+    largest = np.diff(tables.start).max(initial=0)
+    if tables.number < settings.narrow_tables or largest > _MOST_ENTRIES:
         return None
     if len(keep) > _MOST_BITS or math.prod(tables.sizes[keep].tolist()) > _MOST_ENTRIES:
         return None

@@ -63,25 +63,18 @@ class Planner:
         yield from task.advance(math.inf)
         if task.result is None:
             return None
-        self.best = task.result
+        self.best, needs = task.result, self._needs
         spent, effort, turn = float(task.spent), max(settings.first_planning, 2.0 * task.spent), 0
         while (left := min(self._allowance(), most) - spent) > effort / 4:
             work = min(effort, max(left, settings.first_planning))
-            count = (
-                min(self._needs.threads, _MOST_LANES) if work > settings.threaded_planning else 1
-            )
+            count = min(needs.threads, _MOST_LANES) if work > settings.threaded_planning else 1
             self._lanes += map(self._lane, range(len(self._lanes), count))
-            rounds = [
-                self._round(lane, turn + k, work) for k, lane in enumerate(self._lanes[:count])
-            ]
+            rounds = [self._round(self._lanes[k], turn + k, work) for k in range(count)]
             batch = Task(together(rounds, count))
             yield from batch.advance(math.inf)
-            self.best = min(
-                filter(None, [self.best, *batch.result]), key=lambda d: d.rank(self._needs)
-            )
-            spent = spent + batch.spent / count
-            effort = effort * settings.planning_growth
-            turn = turn + count
+            self.best = min(filter(None, [self.best, *batch.result]), key=lambda d: d.rank(needs))
+            spent, turn = spent + batch.spent / count, turn + count
+            effort *= settings.planning_growth
         return self.best
 
     def _allowance(self) -> float:
@@ -92,9 +85,8 @@ class Planner:
 
     def _lane(self, number: int) -> _Lane:
         seed = self._seed + (number << 32)
-        return _Lane(
-            seed, stream(seed), OrderSearch(self._graph, seed + 1, self._stage, self._memory)
-        )
+        orders = OrderSearch(self._graph, seed + 1, self._stage, self._memory)
+        return _Lane(seed, stream(seed), orders)
 
     def _along(self, order: Ints) -> Tree:
         return grow_tree(self._needs.leaves, self._first_steps, order)

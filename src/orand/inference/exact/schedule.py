@@ -221,9 +221,8 @@ def schedule(tree: Tree, wanted: Ints, spacing: float = 0.0) -> Schedule:
     place, address = zeros(2 * nodes) - 1, np.zeros((len(slots), 2), np.int64)
     top = _allot(slots, lengths * ~large, room, 0, place, address)
     if large.any():  # each on a cache line
-        top = _allot(
-            slots, ((lengths + _SKEW + 7) & -8) * large, room, (top + 7) & -8, place, address
-        )
+        padded = (lengths + _SKEW + 7) & -8
+        top = _allot(slots, padded * large, room, (top + 7) & -8, place, address)
     cost = np.concatenate([40 + 5 * tree.entries[: tree.leaves], tree.cost])
     work = float(cost[node] @ np.array([1.0, 0.0, _BACKWARD_COST])[action])
     return Schedule(action, node, slots[:, :2].copy(), address, int(top), work)

@@ -76,12 +76,8 @@ def _workers(needs: Needs, cases: float, each: float, room: float) -> int:
     interpreter, which threads cannot share."""
     if each < 20 * settings.case_work:
         return 1
-    return max(
-        int(
-            min(needs.threads, cases, needs.room / room, 2 * cases * each / settings.threaded_cases)
-        ),
-        1,
-    )
+    worthwhile = 2 * cases * each / settings.threaded_cases
+    return max(int(min(needs.threads, cases, needs.room / room, worthwhile)), 1)
 
 
 def _priced(needs: Needs, cutset: list[int], leaves: Leaves, tree: Tree) -> Engine[Slicing]:

@@ -30,12 +30,9 @@ _Partial = tuple[Floats, Floats]  # the logarithms of the root's entries, and be
 class TreePlan(Plan):
     def __init__(self, tables: Tables, needs: Needs, slicing: Slicing, order: Ints) -> None:
         self._tables = tables._replace(values=np.empty(0))
-        self._needs, self._slicing = needs, slicing
-        self.order = order
-        self.work = slicing.work
-        self.memory = 8 * int(slicing.room * slicing.workers)
-        self.fits = slicing.fits(needs)
-        self.cutset = slicing.cutset
+        self._needs, self._slicing, self._roots = needs, slicing, int(slicing.tree.entries[-1])
+        self.order, self.work, self.cutset = order, slicing.work, slicing.cutset
+        self.memory, self.fits = 8 * int(slicing.room * slicing.workers), slicing.fits(needs)
         self.width = slicing.tree.width + len(self.cutset)
         self.height = int(slicing.tree.height[-1]) + len(self.cutset) + len(needs.keep)
 
@@ -61,16 +58,14 @@ class TreePlan(Plan):
         With `weights`, one for each state of the one kept variable, it is the weighted total of the
         logarithms of those states' sums that is differentiated; a sum of zero is left out.
         """
-        seeds: Floats | None = np.zeros(int(self._slicing.tree.entries[-1]))
-        if weights is not None:
-            seeds = None
+        seeds = np.zeros(self._roots) if weights is None else None
         if weights is not None and self.cutset:
             whole, _ = yield from self._all_cases(values, False, None)
             seeds = _inverse(_per_weight(whole, weights), whole)
 
         def share(worker: int) -> Engine[_Partial]:
             machine, cases = self._machines[worker], self._cases
-            total = np.full(int(self._slicing.tree.entries[-1]), -np.inf)
+            total = np.full(self._roots, -np.inf)
             logs, part = np.full(len(values), -np.inf), np.full(cases.start[-1], -np.inf)
             for states in itertools.islice(cases, worker, None, len(self._machines)):
                 places = cases.places(states)
@@ -101,7 +96,7 @@ class TreePlan(Plan):
     ) -> Engine[_Partial]:
         """One worker's sum, and its beliefs against that sum or against the `whole`."""
         machine, cases = self._machines[worker], self._cases
-        total = np.full(int(self._slicing.tree.entries[-1]), -np.inf)
+        total = np.full(self._roots, -np.inf)
         beliefs, part = np.zeros(len(values) * back), np.zeros(cases.start[-1] * back)
         for states in itertools.islice(cases, worker, None, len(self._machines)):
             places = cases.places(states)
@@ -151,7 +146,7 @@ class TreePlan(Plan):
         """A case in which some table has only zeros needs no elimination."""
         yield 30_000
         if np.maximum.reduceat(values, self._cases.start[:-1]).min(initial=0) == -math.inf:
-            return np.full(int(self._slicing.tree.entries[-1]), -np.inf)
+            return np.full(self._roots, -np.inf)
         return (yield from machine.forward(values))
 
     @cached_property

@@ -22,6 +22,7 @@ from orand.inference.arcs import NO_VARIABLE, locate
 from orand.inference.arena import arena
 from orand.inference.settings import settings
 from orand.model.tables import Tables
+from orand.problem.potential import Potential
 from orand.runtime.arrays import Floats, Ints, Numbers, full, owners, starts, zeros
 from orand.runtime.budget import Budget
 from orand.runtime.engine import SLICE, Engine, slices
@@ -203,8 +204,7 @@ class _Elimination:
             and (entries := math.prod(tables.sizes[cluster].tolist())) <= settings.kernel_entries
         ):
             in_words = tables.start[inputs + 1] > tables.start[inputs]
-            chosen = inputs[in_words]
-            inputs = inputs[~in_words]
+            chosen, inputs = inputs[in_words], inputs[~in_words]
             batch = 16 * settings.kernel_entries // entries
             for first in range(0, len(chosen), batch):
                 factors.append(self._product(self._stacked(chosen[first : first + batch], cluster)))
@@ -214,7 +214,7 @@ class _Elimination:
             if array is None:
                 array = tables.array(table)
                 array = array > 0 if table < self._plan.buckets.given else array
-            factors.append(_spread(tables.scope_of(table), array, cluster))
+            factors.append(Potential(tuple(tables.scope_of(table).tolist()), array).along(cluster))
             yield _TABLE
         return factors
 
@@ -232,21 +232,16 @@ class _Elimination:
         """Multiply along the first axis, in pairs, so that the factors have like lengths."""
         with decimal.localcontext(EXACT):
             while half := len(stacked) // 2:
-                stacked = (
-                    self._widened(stacked) if _bits(stacked) > settings.word_bits / 2 else stacked
-                )
+                if _bits(stacked) > settings.word_bits / 2:
+                    stacked = self._widened(stacked)
                 stacked = np.concatenate([stacked[:half] * stacked[-half:], stacked[half:-half]])
         return stacked[0, ...]
 
     def _widened(self, numbers: Numbers) -> Numbers:
         if numbers.dtype == object:
             return numbers
-        integers = numbers.astype(object)
-        return (
-            np.asarray(_decimals(integers))
-            if self._plan.bits[-1] > settings.decimal_bits
-            else integers
-        )
+        integers, is_huge = numbers.astype(object), self._plan.bits[-1] > settings.decimal_bits
+        return np.asarray(_decimals(integers)) if is_huge else integers
 
     def _summed(self, factors: list[Numbers], step: int) -> Engine[Numbers]:
         """The product, summed over the first axis. A large one is made in halves."""
@@ -280,11 +275,3 @@ class _Elimination:
 
 def _bits(numbers: Numbers) -> float:
     return math.inf if numbers.dtype == object else int(numbers.max()).bit_length()
-
-
-def _spread(scope: Ints, table: Numbers, cluster: list[int]) -> Numbers:
-    """The table with an axis for each variable of the cluster."""
-    axes, shape = list(map(cluster.index, scope.tolist())), [1] * len(cluster)
-    for axis, size in zip(axes, table.shape):
-        shape[axis] = size
-    return table.transpose(sorted(range(len(axes)), key=axes.__getitem__)).reshape(shape)

@@ -68,9 +68,8 @@ class _Question:
         incumbent = Incumbent(costs.tables, costs.top, costs.granule, count, inquiry.stats)
         self._search = costs, incumbent
         inquiry.begin(incumbent)
-        yield from optimise(
-            Constrained(allowed, self._primitives), incumbent, inquiry, network.variables
-        )
+        problem = Constrained(allowed, self._primitives)
+        yield from optimise(problem, incumbent, inquiry, network.variables)
 
     def _with_masks(self, logs: Tables, allowed: Flags) -> Engine[None]:
         inquiry, variables = self._inquiry, self._network.variables

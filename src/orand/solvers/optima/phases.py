@@ -40,11 +40,6 @@ class Request(Generic[A]):
     distance: int
 
 
-def in_phases(request: Request[A], evidence: Evidence, inquiry: Inquiry) -> A:
-    """Answer the question, from its start and with its diverse solutions."""
-    return _Phases(request, inquiry).answer(evidence)
-
-
 class _Phase(Inquiry):
     """One run of a solver, within the limits of the whole question."""
 
@@ -96,7 +91,9 @@ class _Phase(Inquiry):
             raise Interrupted(self.shown(stop.answer) if is_optimum else stop.answer) from None
 
 
-class _Phases(Generic[A]):
+class Phases(Generic[A]):
+    """Answers a question from its start, and with its diverse solutions."""
+
     def __init__(self, request: Request[A], inquiry: Inquiry) -> None:
         self._request: Request[A] = request
         self._inquiry, self._budget = inquiry, inquiry.budget
@@ -115,11 +112,9 @@ class _Phases(Generic[A]):
 
         def shown(answer: A) -> A:
             answer = self._with_start(answer, started, count)
-            return (
-                _changed(answer, top=_ranked(answer), status=_unfinished(answer))
-                if is_diverse
-                else answer
-            )
+            if is_diverse and answer.status == "exact":  # The list is still to grow.
+                answer = _changed(answer, status="bounded")
+            return _changed(answer, top=_ranked(answer)) if is_diverse else answer
 
         def goes_on(work: int, bounds: tuple[float, float], answer: Callable[[], A]) -> bool:
             is_due = self._budget.elapsed() > until and self._seen < math.inf
@@ -210,9 +205,7 @@ class _Phases(Generic[A]):
         if started is None or answer.status == "exact":
             return answer
         listed = _ranked(answer)
-        listed += [
-            each for each in _ranked(started) if all(each.world != own.world for own in listed)
-        ]
+        listed += [new for new in _ranked(started) if all(new.world != own.world for own in listed)]
         listed = sorted(listed, key=self._key)[:count]
         if isinstance(answer, SolutionAnswer):
             proved = answer.upper if self._request.maximise else answer.lower
@@ -264,16 +257,8 @@ def _ranked(answer: SolutionAnswer | ExplanationAnswer) -> list[Ranked]:
     return [Ranked(answer.world, value=answer.value)]
 
 
-def _unfinished(answer: SolutionAnswer | ExplanationAnswer) -> Any:
-    """The status of a list that is still to grow."""
-    return "bounded" if answer.status == "exact" else answer.status
-
-
 def _apart(world: World, distance: int) -> Formula:
     sizes = world.variables.sizes.tolist()
-    differs = [
-        Atom(v, np.arange(sizes[v]) != state) for v, state in enumerate(world.states.tolist())
-    ]
-    return Formula(
-        at_least(distance, differs), f"a distance of {distance} from an earlier solution"
-    )
+    differs = [Atom(v, np.arange(sizes[v]) != own) for v, own in enumerate(world.states.tolist())]
+    text = f"a distance of {distance} from an earlier solution"
+    return Formula(at_least(distance, differs), text)

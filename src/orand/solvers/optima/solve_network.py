@@ -83,9 +83,8 @@ def _solve_true_costs(
     one = true.unit.denominator if true.are_doubles else None
     first = (_with_room(copy) if primitives and one else copy) if true.are_even else None
     engine = minimise_true_costs(excess, incumbent, inquiry, variables, primitives, one, first)
-    return solutions(
-        engine, incumbent, inquiry, Reading(variables, value_of, checked, network.maximise)
-    )
+    reading = Reading(variables, value_of, checked, network.maximise)
+    return solutions(engine, incumbent, inquiry, reading)
 
 
 def _with_room(encoding: Encoding) -> Encoding:

@@ -22,11 +22,7 @@ from orand.search.programs.cost_scaling import ExactProgram, minimise_in_passes
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.optima.optimisation import optimise
 from orand.solvers.optima.solutions import Reading, solutions
-from orand.solvers.optima.solve_clauses import (
-    given_clauses,
-    refuse_likelihoods,
-    reserve_worlds,
-)
+from orand.solvers.optima.solve_clauses import given_clauses, refuse_likelihoods, reserve_worlds
 
 
 def solve_program(
