@@ -168,7 +168,8 @@ class _Portfolio:
             variables > _MOST_SPINS and self._incumbent.lower < 0.9 * self._incumbent.cutoff
         )
         leads = dense_places and (is_hopeless or self._turns.total < _LEAD * dense_places)
-        return 25 if leads else 3 * self._finding**2
+        may_be_proved = not dense_places and self._finding < 1  # soon, and by any good solution
+        return 25 if leads else (0.5 if may_be_proved else 3) * self._finding**2
 
     def _share_of_finder(self) -> float:
         """Return the share of the search for solutions, reviewed each time the work doubles."""
