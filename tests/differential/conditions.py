@@ -105,7 +105,6 @@ THRESHOLDS = {
         first_effort=[20, 2000],
         anneal_above=[0],
         first_slots=[16],
-        shared_slice=[500],
         exact_entries=[0],
     ),
     **lowered(
@@ -233,7 +232,7 @@ def conditions(case):
             patch.setattr(
                 turns.Turns,
                 "enter",
-                lambda self, engine, share=1, team=None, after=0: enter(self, engine, 1, team),
+                lambda self, engine, share=1, after=0: enter(self, engine, 1),
             )
         if case.get("all by BLAS"):  # a kernel reads the threshold, so its choice is overruled
             patch.setattr(tree_plan, "lay_out", _with_blas)

@@ -37,8 +37,8 @@ def test_workers_stop_without_waiting_for_a_load():
         yield 1
 
     engine = together([loading(), loading()], 2)
-    while not begun.is_set():
-        next(engine)
+    next(engine)  # which leaves the work to the other thread
+    assert begun.wait(30)
     engine.close()
     assert is_loading()
     assert not ended.is_set()

@@ -39,7 +39,7 @@ def test_workers_keep_the_deadline():
 def test_closing_stops_workers_between_their_yields():
     begun = threading.Event()
     engine = together([_without_yields(begun), _without_yields(begun)], 2)
-    while not begun.is_set():
-        next(engine)
+    next(engine)  # which leaves the work to the other thread
+    assert begun.wait(30)
     engine.close()
-    assert not any(thread.name.startswith("orand_") for thread in threading.enumerate())
+    assert not any(thread.name == "orand" for thread in threading.enumerate())

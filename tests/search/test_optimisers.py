@@ -57,10 +57,7 @@ def static(memory=2**24, **style):
 
 
 def shared_branches(incumbent):
-    schedule, team = turns.Turns(lambda: False, threads=3), turns.Team()
-    order = np.arange(len(incumbent.tables.sizes))
-    schedule.enter(dynamic_search(incumbent, order, 2**24, team=team), lambda: 1, team)
-    return schedule.run()
+    return dynamic_search(incumbent, np.arange(len(incumbent.tables.sizes)), 2**24, threads=3)
 
 
 def within(memory, large=10**9, trail=8):
@@ -110,7 +107,7 @@ def _small_steps():
     with (
         turns.settings.override(alone=0),
         runtime_settings.override(slice=3000),
-        settings.override(shared_slice=3000, easy=-1e9, few_bits=0, many_bits=3),
+        settings.override(easy=-1e9, few_bits=0, many_bits=3),
     ):
         yield
 

@@ -19,6 +19,7 @@ from orand.runtime.budget import available_memory
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import SLICE, Engine
 from orand.runtime.errors import OutOfMemory
+from orand.runtime.turns import holding_gil
 
 _FIRST_CONFLICTS = 50
 _LONGEST_SLICE = 4 * SLICE  # each slice restarts CaDiCaL's own schedules, so they must be long
@@ -147,6 +148,7 @@ class Oracle:
         not, or they would overrule `prefer`.
         """
         library, solver = self._library, self._solver
+        holding_gil()
         library.cadical195_cbudget(solver, conflicts)
         if is_large := self.count > settings.decisions // 2:
             library.cadical195_dbudget(solver, decisions)

@@ -9,6 +9,7 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from orand.runtime.clock import now
 
@@ -19,7 +20,8 @@ class Stopped(BaseException):
 
 class _Orders(threading.local):
     deadline = math.inf
-    stops: tuple[threading.Event, ...] = ()  # of the pools that this thread works for
+    stops: tuple[threading.Event, ...] = ()  # of the schedules that this thread works for
+    schedule: Any = None  # the `Turns` whose engine it is advancing
 
 
 orders = _Orders()
@@ -40,9 +42,13 @@ def heed() -> None:
 
 @contextmanager
 def deadline_at(moment: float) -> Iterator[None]:
-    """Make `heed` raise after this reading of the clock, or an earlier deadline, in the block."""
-    outer, orders.deadline = orders.deadline, min(orders.deadline, moment)
+    """Make `heed` raise after this reading of the clock, or an earlier deadline, in the block.
+
+    The threads of an outer schedule have another deadline, so none of them works in the block.
+    """
+    outer = orders.deadline, orders.schedule
+    orders.deadline, orders.schedule = min(orders.deadline, moment), None
     try:
         yield
     finally:
-        orders.deadline = outer
+        orders.deadline, orders.schedule = outer

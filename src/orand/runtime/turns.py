@@ -1,20 +1,30 @@
 """Engines that share work in given proportions, on one thread or several.
 
-This is stride scheduling: each team's clock runs at the inverse of its share, and the team whose
-clock is earliest goes next. A team starts as one engine, which may hand parts of its work to
-helpers so as to use several threads at once.
+This is stride scheduling: each engine's clock runs at the inverse of its share, and the engine
+whose clock is earliest goes next.
+
+An engine may itself run a schedule, so the schedules of a question form a tree. Once one of them
+wants threads, all share one crew. A free thread goes down from the root, by the earliest clocks, to
+an engine that nobody is running. The engine that owns an inner schedule is advanced only to pass on
+the work done there, or its end. So shares hold at every level, however the threads are spread.
 """
 
+import math
 import threading
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
 
-from orand.runtime.engine import Engine
+from orand.runtime.crew import Crew
+from orand.runtime.engine import SLICE, Engine
 from orand.runtime.settings import Settings
-from orand.runtime.workers import together
+from orand.runtime.stopping import Stopped, orders
 
-_FAVOUR = 3  # times its share, for the last team to have moved a bound
+_FAVOUR = 3  # times its share, for the last engine to have moved a bound
+# An engine that runs only because a thread is free still competes for the GIL and the processor's
+# cache, so it gets at most this many times its share.
+_AHEAD = 3
 
 
 @dataclass(frozen=True)
@@ -26,40 +36,49 @@ class TurnSettings(Settings):
 settings = TurnSettings()
 
 
-class Team:
-    """An engine of a schedule, with the helpers that it has started."""
+class _Step(threading.local):
+    """What the engine that this thread has just advanced has to say, besides its work."""
 
-    def __init__(self) -> None:
-        self.share: Callable[[], float] = lambda: 1.0
-        self.clock = 0.0
-        self.threads = 1
-        self.first: Engine[object] | None = None
-        self.ready: deque[Engine[object]] = deque()
-        self.waiting: list[Engine[object]] = []
-        self.helpers: set[Engine[object]] = set()
-        self.joining = False
+    awaits: "Turns | None" = None
+    held_gil = False
+
+
+_step = _Step()
+
+
+def holding_gil() -> None:
+    """Say that the running engine keeps the GIL, so that it gets no more than its share."""
+    _step.held_gil = True
+
+
+@dataclass(eq=False)
+class _Entry:
+    engine: Engine[object]
+    share: Callable[[], float]
+    clock: float
+    rate: float = 0.0  # the share at its last turn
+    runner: int | None = None  # the thread that is advancing it
+    inner: "Turns | None" = None  # the schedule that it waits for
+    holds_gil: bool = False
 
     @property
-    def wants_help(self) -> bool:
-        """Whether a thread is free for another helper. It is False outside a `Turns`."""
-        return len(self.helpers) + (not self.joining) < self.threads
+    def is_busy(self) -> bool:
+        """Whether a thread is in the engine, or in one that it takes to run in its own thread."""
+        inner = self.inner
+        return bool(self.runner or (inner and inner._threads == 1 and inner._busy()))
 
-    def spawn(self, helper: Engine[None]) -> None:
-        self.helpers.add(helper)
-        self.ready.append(helper)
 
-    def join(self) -> Engine[None]:
-        """Make the team's first engine wait until every helper has ended."""
-        self.joining = True
-        while self.helpers:
-            yield 0
-        self.joining = False
+_Choice: TypeAlias = "tuple[Turns, _Entry] | None"
 
 
 class Turns:
     """A schedule that runs engines in turn, until a condition holds or all have ended.
 
-    If it is given the lower and upper `bounds` that the engines move, the last team to have moved
+    Up to `threads` of its engines run at once, and they must lock what they share. With one, they
+    overlap neither each other nor the schedule's owner, and need no locks; only the engines of an
+    inner schedule that has more threads run beside them.
+
+    If it is given the lower and upper `bounds` that the engines move, the last engine to have moved
     either gets more than its share, until the work of all has doubled.
     """
 
@@ -70,18 +89,23 @@ class Turns:
         bounds: Callable[[], tuple[float, float]] = lambda: (0, 0),
     ) -> None:
         self._until, self._threads, self._bounds = until, threads, bounds
-        self._teams: list[Team] = []
-        self._changed = threading.Condition()
-        self._running = 0
-        self._now = 0.0  # the clock of the team that went last
-        self._movers: dict[int, tuple[Team, int]] = {}  # of each bound, and the total by then
+        self._alone = settings.alone
+        self._entries: list[_Entry] = []
+        self._now = 0.0  # the clock of the engine that went last
+        self._movers: dict[int, tuple[_Entry, int]] = {}  # of each bound, and the total by then
         self.total = 0  # the work of all
+        self._root: Turns | None = None  # unless it is the root itself
+        self._crew: Crew | None = None
+        self._is_open = False  # to the crew
+        self._stop = threading.Event()
+        self._stops: tuple[threading.Event, ...] = ()  # those of the outer schedules too
+        self._unreported = 0
+        self._error: BaseException | None = None
 
     def enter(
         self,
         engine: Engine[object] | Callable[[], Engine[object]],
         share: float | Callable[[], float] = 1,
-        team: Team | None = None,
         *,
         after: float = 0,
     ) -> None:
@@ -90,76 +114,212 @@ class Turns:
         A function in place of the engine is called at its first turn, and one in place of the
         share after every turn.
         """
-        team = team or Team()
-        team.share = share if callable(share) else lambda: share
-        team.clock = max(after, self._now)
-        team.first = _started(engine) if callable(engine) else engine
-        team.ready.append(team.first)
-        self._teams.insert(0, team)  # of equals, the last to enter goes first
+        entry = _Entry(
+            _started(engine) if callable(engine) else engine,
+            share if callable(share) else lambda: share,
+            max(after, self._now),
+        )
+        self._entries.insert(0, entry)  # of equals, the last to enter goes first
 
     def run(self) -> Engine[None]:
-        """Run the engines, and close those that have not ended."""
+        """Run the engines, once, and close those that have not ended."""
         try:
-            yield from self._work(settings.alone if self._threads > 1 else float("inf"))
-            if not self._until():
-                for team in self._teams:
-                    team.threads = self._threads
-                workers = [self._work(float("inf")) for _ in range(self._threads)]
-                yield from together(workers, self._threads)
+            while self._unreported or self._error or not self._is_over():
+                crew, root = self._find_crew(), self._root or self
+                if len(crew.threads) + 1 < self._threads and root.total + self.total >= self._alone:
+                    crew.hire(self._threads, partial(root._serve, crew))
+                if crew.threads:
+                    yield from self._on_threads(crew)
+                    continue
+                entry = min(self._entries, key=lambda each: each.clock)
+                self._now = entry.clock
+                yield from self._turn(entry, settings.least_turn + self.total / 50)
         finally:
-            while self._teams:  # which frees what the engines hold, and ends their own threads
-                team = self._teams.pop()
-                for engine in filter(None, (team.first, *team.helpers)):
-                    engine.close()
+            self._is_open = False
+            self._close()
 
-    def _work(self, limit: float) -> Engine[None]:
-        while not self._until() and self.total < limit:
-            with self._changed:
-                teams = [team for team in self._teams if team.ready]
-                if teams:
-                    team = min(teams, key=lambda each: each.clock)
-                    engine = team.ready.popleft()
-                    self._running, self._now = self._running + 1, team.clock
-                elif self._running:
-                    self._changed.wait(0.002)
-                else:
-                    return
-            if teams:
-                yield from self._turn(team, engine)
-            else:
-                yield 0
+    def _find_crew(self) -> Crew:
+        """Join the tree of the schedule whose engine is running this one, or else begin a tree."""
+        outer: Turns | None = orders.schedule
+        if self._crew is None or self._crew.is_dismissed:
+            self._root = outer and (outer._root or outer)
+            self._crew = (outer and outer._crew) or Crew()
+        self._stops = (*(outer._stops if outer else orders.stops), self._stop)
+        return self._crew
 
-    def _turn(self, team: Team, engine: Engine[object]) -> Engine[None]:
-        spent, length = 0, settings.least_turn + self.total / 50 / team.threads**2
+    def _is_over(self) -> bool:
+        return self._until() or not self._entries
+
+    def _turn(self, entry: _Entry, length: float) -> Engine[None]:
+        """Advance an engine until it has done so much work, ends, or waits for a schedule."""
+        spent, before, inner, held_gil = 0, self._bounds(), None, False
         step: int | None = 0
-        waits, before = False, self._bounds()
-        while spent < length and not self._until():
-            step = next(engine, None)
-            waits = team.joining and engine not in team.helpers
-            if step is None or waits:
+        while spent < length and not inner and not self._until():
+            outer, orders.schedule = orders.schedule, self
+            held_before, _step.held_gil = _step.held_gil, False
+            try:
+                step = next(entry.engine, None)
+            finally:
+                orders.schedule, inner, _step.awaits = outer, _step.awaits, None
+                held_gil |= _step.held_gil
+                _step.held_gil |= held_before
+            if step is None:
+                self._entries.remove(entry)
                 break
             spent += max(step, 1)
             yield step
-        with self._changed:
-            self._running -= 1
-            self.total += spent
-            team.clock += spent / (team.share() * self._favour(team, before))
-            if step is None:
-                team.helpers.discard(engine)
-            else:
-                (team.waiting if waits else team.ready).append(engine)
-            if not team.helpers:
-                team.ready.extend(team.waiting)
-                team.waiting.clear()
-            self._changed.notify_all()
+        self.total += spent
+        entry.inner, entry.holds_gil = inner, held_gil
+        rate = entry.share() * self._favour(entry, before)
+        if self._is_open and 0 < entry.rate < rate:  # What it did on a free thread is no debt.
+            ahead = max(entry.clock - self._earliest(), 0)
+            entry.clock -= ahead * (1 - entry.rate / rate)
+        entry.clock, entry.rate = entry.clock + spent / rate, rate
 
-    def _favour(self, team: Team, before: tuple[float, float]) -> float:
-        """Note which bounds a team's turn has moved, and return the factor on its share."""
+    def _earliest(self) -> float:
+        return min((each.clock for each in self._entries[:]), default=0.0)
+
+    def _favour(self, entry: _Entry, before: tuple[float, float]) -> float:
+        """Note which bounds an engine's turn has moved, and return the factor on its share."""
         for side, (old, new) in enumerate(zip(before, self._bounds())):
             if new != old:
-                self._movers[side] = team, self.total
-        lately = any(by is team and self.total < 2 * at for by, at in self._movers.values())
-        return _FAVOUR if lately else 1
+                self._movers[side] = entry, self.total
+        movers = list(self._movers.values())
+        return _FAVOUR if any(by is entry and self.total < 2 * at for by, at in movers) else 1
+
+    # On threads.
+
+    def _on_threads(self, crew: Crew) -> Engine[None]:
+        """Yield what the crew has done. If it is advanced though there is no news, as the root is,
+        it takes a turn itself."""
+        with crew.lock:
+            self._is_open, work, self._unreported = True, self._unreported, 0
+        if self._error:
+            try:
+                raise self._error
+            finally:
+                self._error = None  # whose traceback holds this schedule
+        if orders.schedule and orders.schedule._crew is crew:
+            _step.awaits = self
+        yield work
+        if not self._has_news() and not crew.is_dismissed:
+            self._serve(crew, is_owner=True)
+
+    def _has_news(self) -> bool:
+        return not self._is_open or bool(self._unreported or self._error) or self._is_over()
+
+    def _serve(self, crew: Crew, is_owner: bool = False) -> None:
+        """Give one turn to an engine of this schedule or of one inside it, or wait for a change."""
+        with crew.lock:
+            if (choice := self._choose(is_owner, is_due=True)) is None:
+                crew.wait()
+                return
+            turns, entry = choice
+            entry.runner = threading.get_ident()
+        turns._shared_turn(entry, crew)
+
+    def _busy(self) -> int:
+        return sum(each.is_busy for each in self._entries[:])
+
+    def _choose(self, may_own: bool, is_due: bool) -> _Choice:
+        """Return an engine that this thread may advance, and its schedule.
+
+        It `may_own` the schedule if it could advance its owner. A schedule `is_due` if it would be
+        next on one thread too.
+        """
+        if not self._is_open or self._stop.is_set() or self._until():
+            return None
+        entries = sorted(self._entries[:], key=lambda each: each.clock)
+        has_room = (may_own or self._threads > 1) and self._busy() < self._threads
+        for entry in entries:
+            if entry.clock > _AHEAD * entries[0].clock + SLICE:
+                break
+            due, inner = is_due and entry.clock == entries[0].clock, entry.inner
+            is_free = has_room and not entry.is_busy
+            if is_free and (inner._has_news() if inner else due or not entry.holds_gil):
+                choice: _Choice = self, entry
+            else:
+                choice = inner._choose(is_free, due) if inner else None
+            if choice:
+                self._now = entries[0].clock
+                return choice
+        return None
+
+    def _shared_turn(self, entry: _Entry, crew: Crew) -> None:
+        """An error is kept for the schedule's owner, unless it only ends a turn that is late."""
+        spent, stops, orders.stops = 0, orders.stops, self._stops
+        try:
+            spent = sum(self._turn(entry, min(settings.least_turn + self.total / 100, SLICE / 2)))
+        except (Exception, Stopped) as error:
+            if not self._stop.is_set():
+                self._error = self._error or error
+        finally:
+            orders.stops = stops
+            with crew.lock:
+                entry.runner = None
+                self._unreported += spent
+                if self._error or (self._threads > 1 and self._until()):
+                    self._stop.set()
+                crew.wake()
+
+    def _close(self) -> None:
+        """Stop the turns that are under way, and close the engines, which frees what they hold."""
+        crew, own = self._crew, threading.get_ident()
+        try:
+            if crew and crew.threads and self._entries:
+                self._stop.set()
+                with crew.lock:
+                    while any(each.runner not in (None, own) for each in self._entries):
+                        crew.wait()
+            while self._entries:
+                self._entries.pop().engine.close()
+        finally:
+            if crew and not self._root:
+                crew.dismiss()
+
+
+class Team(Turns):
+    """The parts of one job, which all have to end. A part may split another off for a free thread.
+
+    With one thread, a team is its first part and no more.
+    """
+
+    def __init__(self, threads: int, *, at_once: bool = False) -> None:
+        """Threads start once the job has proved long, or `at_once` if that is known."""
+        super().__init__(lambda: False, threads)
+        self._alone *= not at_once
+        self._split_at = 0
+
+    @property
+    def size(self) -> int:
+        """The number of parts that have not ended."""
+        return max(len(self._entries), 1)
+
+    @property
+    def wants_help(self) -> bool:
+        """Whether a thread is free for another part."""
+        return self._is_open and self.size < self._threads
+
+    def spawn(self, part: Engine[object]) -> None:
+        self._entries.append(_Entry(part, lambda: math.inf, 0.0))
+        self._split_at = self.total
+        if self._crew:
+            self._crew.wake()
+
+    def work(self, first: Engine[None]) -> Engine[None]:
+        """Run a part, and all that are split off."""
+        if self._threads == 1:
+            return first
+        self.spawn(first)
+        return self.run()
+
+    def paced(self, allowances: Iterator[int]) -> Iterator[int]:
+        """Shorten a kernel's slices after a split. A young part may end at any moment, and its
+        thread is idle until another part comes to the end of a slice."""
+        for allowance in allowances:
+            age = self.total - self._split_at
+            most = int(settings.least_turn) + age // 8 if self._is_open else allowance
+            yield min(allowance, most)
 
 
 def _started(start: Callable[[], Engine[object]]) -> Engine[None]:

@@ -19,7 +19,7 @@ class CostSettings(Settings):
     anneal_above: float = 700  # work for each place in a scope, from which orders are annealed
     new_order: float = 4  # how much cheaper an order must be to be worth the costs shifted so far
     first_slots: int = 1 << 12  # of the cache of branch and bound
-    shared_slice: int = 2_000_000  # work after which a thread looks whether another wants a branch
+    slow_slice: int = 2_000_000  # work of a slice of a dynamic search that waits for memory
     exact_entries: float = 2e7  # of all clusters, in an elimination over Python's integers
 
 

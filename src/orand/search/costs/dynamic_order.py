@@ -59,9 +59,9 @@ class DynamicSearch:
     """
 
     def __init__(
-        self, tables: Tables, constant: int, incumbent: Incumbent, memory: float, team: Team
+        self, tables: Tables, constant: int, incumbent: Incumbent, memory: float, threads: int
     ) -> None:
-        self._incumbent, self._memory, self._team = incumbent, floored(memory, 1 / 16), team
+        self._incumbent, self._memory, self._threads = incumbent, floored(memory, 1 / 16), threads
         # Costs too large for the messages are rounded down: bounds stay true, and the incumbent
         # scores each leaf exactly.
         self._shift = max(incumbent.cutoff.bit_length() - soft.THRESHOLD_BITS, 0)
@@ -83,7 +83,7 @@ class DynamicSearch:
         n = self._network
         self._begin(self._incumbent.cutoff, sweeps, depth=-1)
         n.registers[REACH] = reach
-        yield from self._explore(n, self._stack, fresh=True)
+        yield from self._explore(n, self._stack, Team(1), fresh=True)
         self._root = n.cells.copy(), int(n.registers[BOUND])
         self._incumbent.raise_lower(self._root[1] << self._shift)
 
@@ -93,10 +93,10 @@ class DynamicSearch:
         if self._incumbent.lower >= threshold:
             return threshold
         self._begin(threshold, SWEEPS, depth=0)
-        search = Task(self._explore(self._network, self._stack, fresh=True))
+        team = Team(self._threads)
+        search = Task(team.work(self._explore(self._network, self._stack, team, fresh=True)))
         yield from search.advance(math.inf)
         self._last_round = search.spent
-        yield from self._team.join()
         if not self._complete:
             raise DoesNotFit  # a trail has no room to grow; what has been proved so far stands
         return threshold
@@ -124,16 +124,16 @@ class DynamicSearch:
         n.registers[[TRAIL, REACH]] = 0, REMOVED
         self._stack.registers[[DEPTH, FRAME, CONFLICT]] = depth, 0, -1
 
-    def _explore(self, n: soft.Network, stack: Stack, fresh: bool) -> Engine[None]:
+    def _explore(self, n: soft.Network, stack: Stack, team: Team, fresh: bool) -> Engine[None]:
         """Search what is open on a stack, and hand branches to idle threads."""
-        incumbent, team, registers = self._incumbent, self._team, n.registers
-        for allowance in slices():
+        incumbent, registers = self._incumbent, n.registers
+        for allowance in team.paced(slices()):
             cutoff = self._coarse(incumbent.cutoff)
             registers[THRESHOLD] = min(registers[THRESHOLD], cutoff)
             np.minimum(stack.frames[:, OUTER], cutoff, out=stack.frames[:, OUTER])
             registers[WORK] = stack.registers[NODES] = 0
-            if team.threads > 1 or len(n.cells) > _CACHED:
-                allowance = settings.shared_slice
+            if len(n.cells) > _CACHED:
+                allowance = settings.slow_slice
             outcome, fresh = search(n, stack, fresh, allowance), False
             incumbent.stats["nodes"] += int(stack.registers[NODES])
             yield int(registers[WORK]) + (100_000 if outcome == LEAF else 10_000)
@@ -143,17 +143,17 @@ class DynamicSearch:
                     return
                 registers[BOUND] = REMOVED
             elif outcome == soft.TRAIL_FULL:
-                self._complete &= 3 * n.trail.nbytes * team.threads <= self._memory
+                self._complete &= 3 * n.trail.nbytes * team.size <= self._memory
                 n = n._replace(trail=padded(n.trail, 2 * len(n.trail))) if self._complete else n
             if outcome == EXHAUSTED or not self._complete:
                 return
             outermost = stack.frames[1, BASE] if stack.registers[FRAME] else stack.registers[DEPTH]
-            if team.wants_help and outermost > 0 and self._has_room_for_helper(n):
-                team.spawn(self._explore(*_take_branch(n, stack), fresh=False))
+            if team.wants_help and outermost > 0 and self._has_room_for_helper(n, team):
+                team.spawn(self._explore(*_take_branch(n, stack), team, fresh=False))
 
-    def _has_room_for_helper(self, n: soft.Network) -> bool:
+    def _has_room_for_helper(self, n: soft.Network, team: Team) -> bool:
         each = n.trail.nbytes + 3 * (n.cells.nbytes + n.local.costs.nbytes)
-        return (len(self._team.helpers) + 1) * each <= self._memory
+        return team.size * each <= self._memory
 
 
 def _take_branch(n: soft.Network, stack: Stack) -> tuple[soft.Network, Stack]:
@@ -170,7 +170,7 @@ def _take_branch(n: soft.Network, stack: Stack) -> tuple[soft.Network, Stack]:
 
 
 def dynamic_search(
-    incumbent: Incumbent, order: Ints, memory: float, i_bound: int = 1, team: Team | None = None
+    incumbent: Incumbent, order: Ints, memory: float, i_bound: int = 1, threads: int = 1
 ) -> Engine[None]:
     """Prove the incumbent's list, unless the trail outgrows the memory.
 
@@ -187,7 +187,7 @@ def dynamic_search(
     tables, constant = graph.clusters, graph.constant
     del graph
     tables = yield from absorb(tables, in_place=True)
-    searches = DynamicSearch(tables, constant, incumbent, memory, team or Team())
+    searches = DynamicSearch(tables, constant, incumbent, memory, threads)
     yield from searches.settle()
     with contextlib.suppress(DoesNotFit):
         yield from rising_threshold(searches.below, incumbent, first_step(incumbent))

@@ -20,7 +20,7 @@ from orand.runtime.arrays import TOP, Flags, Ints
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine, Task
 from orand.runtime.memory import floored
-from orand.runtime.turns import Team, Turns
+from orand.runtime.turns import Turns
 from orand.search.costs import prices
 from orand.search.costs.annealing import SPIN_BYTES, anneal, is_quadratic
 from orand.search.costs.bipartite import bipartite_search, independent_set
@@ -104,11 +104,11 @@ class _Portfolio:
             yield from first.advance(10 * settings.trial + 20 * finding)
             first.close()
         order = yield from _first_order(heavy.tables, seed, min(free, _FIRST_ORDER))
-        dynamic, team = View(heavy, self._hints.append), Team()
-        search = dynamic_search(dynamic, order, each, team=team)
+        dynamic = View(heavy, self._hints.append)
+        search = dynamic_search(dynamic, order, each, threads=self._budget.threads)
         if not unreduced:
             search = _or_else_statically(search, dynamic, searching / 2 + each, seed)
-        turns.enter(search, lambda: self._share_of(dynamic), team)
+        turns.enter(search, lambda: self._share_of(dynamic))
         head_start = min(settings.trial / 2 + 400 * len(heavy.tables.values), 10 * settings.trial)
         if unreduced:
             static = self._static(unreduced, 8 * each + unreduced.tables.nbytes)

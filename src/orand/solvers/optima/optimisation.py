@@ -12,7 +12,6 @@ from orand.runtime.arrays import Flags
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
 from orand.runtime.memory import DoesNotFit, floored, require
-from orand.runtime.turns import Team, Turns
 from orand.search.costs import prices
 from orand.search.costs.dynamic_order import dynamic_search
 from orand.search.costs.first_solutions import first_solutions
@@ -152,7 +151,5 @@ def _search_dynamically(incumbent: Incumbent, inquiry: Inquiry) -> Engine[None]:
         raise InputError("a dynamic order has no pseudo tree and no cache; use the static order")
     graph = primal_graph(incumbent.tables)
     order = yield from OrderSearch(graph, budget.seed, memory=budget.memory).improve()
-    turns, team = Turns(lambda: incumbent.proved, budget.threads), Team()
-    search = dynamic_search(incumbent, order.variables, budget.memory, settings.i_bound or 1, team)
-    turns.enter(search, lambda: 1, team)
-    yield from turns.run()
+    i_bound = settings.i_bound or 1
+    yield from dynamic_search(incumbent, order.variables, budget.memory, i_bound, budget.threads)
