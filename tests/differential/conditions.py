@@ -75,6 +75,10 @@ THRESHOLDS = {
         threaded_draws=[1],
         longest_clique=[5],
         first_slots=[16],
+        cache_block=[1],
+        split_work=[0],
+        thread_bytes=[0],
+        report_work=[0],
         most_partial_worlds=[3],
     ),
     **lowered(

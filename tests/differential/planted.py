@@ -75,10 +75,10 @@ FAULTS = [
         "(partition|marginals) (and-or|cutset)$",
     ),
     Fault(
-        "a component is recalled by its slot, whatever its key",
-        "search/counting/component_cache.py",
-        "cache.slots[slot + KEY] == key and cache.slots[slot + CHECK] == check",
-        "True",
+        "a component is recalled by its variables, whatever remains of its clauses",
+        "search/counting/components.py",
+        "if count < len(literals) or c.penalty[clause] > -np.inf:",
+        "if False:",
         "recursive-conditioning",
     ),
 ]

@@ -156,7 +156,7 @@ class Turns:
         step: int | None = 0
         while spent < length and not inner and not self._until():
             outer, orders.schedule = orders.schedule, self
-            held_before, _step.held_gil = _step.held_gil, False
+            held_before, _step.held_gil, _step.awaits = _step.held_gil, False, None
             try:
                 step = next(entry.engine, None)
             finally:
@@ -202,6 +202,7 @@ class Turns:
         if orders.schedule and orders.schedule._crew is crew:
             _step.awaits = self
         yield work
+        _step.awaits = None  # in case no schedule has seen the yield
         if not self._has_news() and not crew.is_dismissed:
             self._serve(crew, is_owner=True)
 

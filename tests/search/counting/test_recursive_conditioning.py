@@ -3,23 +3,31 @@ import pytest
 from hypothesis import given
 
 import orand
+from orand.inference.settings import settings
+from orand.model.evidence import Evidence
 from orand.model.variables import Variables
-from orand.propagation.weighted_clauses import encoded
+from orand.propagation.weighted_clauses import encoded, of_cnf
 from orand.records.sum_record import SumRecord
+from orand.runtime import turns
 from orand.runtime.budget import Budget
 from orand.runtime.engine import finish
-from orand.search.counting import component_search
+from orand.runtime.randomness import stream
+from orand.runtime.settings import settings as runtime
+from orand.search.counting.component_cache import new_cache, recall, remember
 from orand.search.counting.component_search import ComponentSearch
+from orand.search.counting.descent import Descent
+from orand.search.counting.tally import HEIGHT, new_tally, push
 from orand.solvers.sums.clause_view import ClauseGoal
 from orand.solvers.sums.exact import Goal
 from tests import models, naive
 
 
-def check(tables, memory=1 << 20):
+def check(tables, memory=1 << 20, threads=1):
     logs = naive.joint(tables)
     for wants_marginals in (False, True):
         record = SumRecord(tables.sizes, wants_marginals, {})
-        finish(ClauseGoal.of_tables(Goal(tables, record)).search(Budget(memory_cap=memory)))
+        budget = Budget(memory_cap=memory, threads=threads)
+        finish(ClauseGoal.of_tables(Goal(tables, record)).search(budget))
         assert record.exact
         assert record.lower == pytest.approx(naive.log_sum(logs), abs=1e-9)
     if record.lower > -np.inf:
@@ -47,18 +55,82 @@ def test_a_large_domain():
     check(orand.MarkovNetwork({"a": 40, "b": 3}, [(["a", "b"], table)]).log_tables())
 
 
+@pytest.fixture
+def splits(monkeypatch):
+    """Makes searches split and report at every step, and lists the descents that are split off."""
+    made, split = [], Descent.split
+    monkeypatch.setattr(Descent, "split", lambda self: made.append(split(self)) or made[-1])
+    with (
+        runtime.override(slice=400),
+        turns.settings.override(alone=0, least_turn=400),
+        settings.override(first_slots=16, cache_block=1, split_work=0, report_work=0),
+        settings.override(thread_bytes=0),
+    ):
+        yield made
+
+
+@pytest.mark.parametrize("threads", [1, 3])
 @given(rng=models.generators)
-def test_bounds_hold_at_every_step_and_across_restarts(monkeypatch, rng):
-    monkeypatch.setattr(component_search, "slices", lambda: iter(lambda: 400, None))
+def test_bounds_hold_at_every_step_and_across_restarts(splits, threads, rng):
     tables = models.markov_network(rng, most_worlds=200).log_tables()
     formula, constant, _, _ = encoded(tables)
-    want, search = naive.log_sum(naive.joint(tables)), ComponentSearch(formula, 1 << 16)
+    want = naive.log_sum(naive.joint(tables))
+    search = ComponentSearch(formula, 1 << 20, threads=threads)
     for step, _ in enumerate(search.run({})):
         lower, upper = search.bounds()
         assert search.done or lower + constant <= want + 1e-12 <= upper + constant + 2e-12
         if step in (3, 9):
             search.restart(rng.random(len(formula.shown)) * 100)
     assert search.log_sum() + constant == pytest.approx(want, abs=1e-9)
+
+
+def random_formula(rng, count=14):
+    """Clauses of three literals, and their solutions in rows."""
+    variables = np.array([rng.permutation(count)[:3] for _ in range(rng.integers(10, 45))])
+    signs = rng.integers(2, size=variables.shape)
+    worlds = np.arange(1 << count)[:, None] >> np.arange(count) & 1
+    holds = (worlds[:, variables] == signs).any(axis=2).all(axis=1)
+    return ((variables + 1) * (2 * signs - 1)).tolist(), worlds[holds]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_threads_give_the_count_the_marginals_and_samples(splits, seed):
+    rng = np.random.default_rng(seed)
+    clauses, solutions = random_formula(rng)
+    model = orand.CNF(clauses, variables=114)
+    formula = of_cnf(model, Evidence(model.variables))
+    counting = ComponentSearch(formula, 1 << 21, exact=True, threads=3)
+    finish(counting.run({}))
+    assert counting.whole_number() == len(solutions) << 100
+    tracing = ComponentSearch(formula, 1 << 24, edges=1 << 20, threads=3)
+    finish(tracing.run({}))
+    assert tracing.done
+    np.testing.assert_allclose(tracing.literal_probabilities()[1:28:2], solutions.mean(0), 1e-9)
+    drawn = finish(tracing.circuit().draw(2000, stream(seed)))[:14].T
+    assert set(map(tuple, drawn)) <= set(map(tuple, solutions))
+    np.testing.assert_allclose(drawn.mean(0), solutions.mean(0), atol=0.06)
+    assert any(splits)
+
+
+def test_threads_that_run_out_of_tape_still_give_the_marginals(splits):
+    rng = np.random.default_rng(0)
+    pairs = [([a, b], rng.random((2, 2)) + 0.1) for a in range(11) for b in range(a)]
+    check(orand.MarkovNetwork(Variables([2] * 11), pairs).log_tables(), 600_000, threads=2)
+    assert any(splits)
+
+
+def test_a_value_that_was_overwritten_is_a_miss(interpreted):
+    cache, tally = new_cache(1 << 12), new_tally(100, True, 0)
+    push(tally, 1.5, 70)
+    remember(cache, 5, 7, 1, tally)
+    assert recall(cache, 5, 7, tally)
+    assert not recall(cache, 5, 8, tally)
+    for word in range(6):
+        for other in (cache.ring[word] + 1, cache.ring[word] ^ np.int64(-(2**63)), 2**62):
+            right, cache.ring[word] = cache.ring[word], other
+            assert not recall(cache, 5, 7, tally)
+            cache.ring[word] = right
+    assert tally.counters[HEIGHT] == 2
 
 
 def nodes(factors, count, cache_memory=1 << 24):

@@ -1,56 +1,33 @@
-"""A search by recursive conditioning: its memory, its slices and what it has found."""
+"""A search by recursive conditioning: its memory, its threads and what it has found.
+
+Its descents share the cache and the tape. Once there are several, each claims a block of both at a
+time. Blocks are handed out in order, and a descent uses no value from a later block than its own,
+so every edge into a node still comes after those out of it.
+"""
 
 import math
+import threading
 from decimal import Decimal
 
 import numpy as np
 
-from orand.propagation import learning
-from orand.propagation.learning import (
-    backtrack,
-    new_learner,
-    set_agenda,
-)
+from orand.inference.settings import settings
+from orand.propagation.learning import new_learner
 from orand.propagation.weighted_clauses import WeightedClauses
-from orand.runtime.arrays import Floats, Ints, zeros
+from orand.runtime.arrays import Floats, Ints
 from orand.runtime.engine import Engine, slices
+from orand.runtime.turns import Team
 from orand.runtime.whole_numbers import product
 from orand.search.counting import tally as tallies
-from orand.search.counting.component_cache import (
-    HITS,
-    grown,
-    new_cache,
-)
-from orand.search.counting.components import (
-    extremes,
-    new_components,
-)
-from orand.search.counting.conditioning_kernel import (
-    DECISION,
-    DEPTH,
-    DONE,
-    EMPTY,
-    END_PART,
-    FIRST_PART,
-    NEXT_PART,
-    NODES,
-    NODES_BEFORE,
-    PROPAGATE,
-    SECOND,
-    STEP,
-    TRAIL_SEEN,
-    WHOLE,
-    Search,
-    advance,
-)
-from orand.search.counting.tape import Circuit, literal_probabilities
+from orand.search.counting.component_cache import BLOCK_END, WRITTEN, Slots, new_cache
+from orand.search.counting.descent import Descent
+from orand.search.counting.tape import EDGES, NODES, Circuit, Tape, literal_probabilities
 
-_ROUNDING = 1e-12
-_LONG = 32  # limbs
+_LEAST_BLOCKS = 64  # of a tape that threads share, since each leaves some unused
 
 
 def bytes_to_search(formula: WeightedClauses) -> int:
-    """Besides the cache, the tape and the fill of the branching's order."""
+    """For each thread, besides the cache, the tape and the fill of the branching's order."""
     clauses = formula.clauses
     return 650 * len(formula.shown) + 130 * clauses.number + 40 * len(clauses.literals)
 
@@ -71,116 +48,167 @@ class ComponentSearch:
         edges: int = 0,
         seed: int = 0,
         near: Ints | None = None,
+        threads: int = 1,
     ) -> None:
-        """`near` has a literal for each variable, where a solution is known."""
+        """`near` has a literal for each variable, where a solution is known. The memory of all
+        threads but the first is taken from the cache's."""
         self._count = count = len(formula.shown)
-        frames = np.zeros((count + 2, NODES_BEFORE + 1), np.int64)
-        frames[0, FIRST_PART] = 1
-        self._search = Search(zeros(TRAIL_SEEN + 1), frames, np.zeros(count))
-        self._components = new_components(formula, seed)
-        self._tally = tallies.new_tally(count, exact, edges and max(edges, 8 * count + 32))
-        self._cache = new_cache(cache_memory)
-        # Long factors of the root are taken out, since their product in limbs takes quadratic time.
-        self._factors: list[int] = []
-        if (learner := new_learner(count, formula.hard())) is None:
-            self._search.counters[STEP] = EMPTY
-            return
-        self._learner = learner
-        if near is not None:
-            np.copyto(learner.phase, near, where=learner.value[::2] == 0)
-            learner.model[:] = near
+        tally = tallies.new_tally(count, exact, edges and max(edges, 8 * count + 32))
+        self._tape, self._least_block = tally.tape, 4 * len(tally.start)
+        each = bytes_to_search(formula) + settings.thread_bytes
+        helpers = min(threads - 1, cache_memory // 4 // each)
+        if 0 < edges < _LEAST_BLOCKS * self._least_block:
+            helpers = 0
+        self._team, self._lock = Team(1 + helpers), threading.Lock()
+        self._claimed = 0  # the end of the last block, once there are blocks
+        self._bounds, self._spent, self._report_at = (-math.inf, math.inf), 0, settings.report_work
+        self._last: Descent | None = None  # the one that has finished, or has run out of tape
+        self._first: Descent | None = None
+        self.stopped = (learner := new_learner(count, formula.hard())) is None
+        if learner is not None:
+            if near is not None:
+                np.copyto(learner.phase, near, where=learner.value[::2] == 0)
+                learner.model[:] = near
+            cache = new_cache(cache_memory - helpers * each)
+            self._first, self._slots = Descent(formula, learner, tally, cache, seed), Slots(cache)
+            self._priority = self._taken_up = self._first.priority
 
     @property
     def done(self) -> bool:
-        return bool(self._search.counters[STEP] >= DONE)
+        """Whether it has `stopped` with the sum, and not for lack of tape."""
+        last = self._last
+        return self.stopped and (last is None or (last.has_ended and not last.has_forks))
 
     @property
     def first_decision(self) -> int:
-        return int(self._search.frames[1, DECISION])
+        assert self._last
+        return self._last.first_decision
 
     def restart(self, priority: Floats) -> None:
-        """Begin again, with all that is cached and learned, branching first by this priority."""
-        if not self.done and self._search.counters[DEPTH]:
-            backtrack(self._learner, 0)
-            set_agenda(self._learner, 0)
-            self._search.counters[[STEP, DEPTH]] = PROPAGATE, 0
-            self._tally.counters[tallies.HEIGHT] = 0
-            self._factors.clear()
-        self._search.priority[:] = priority
+        """Begin again, with all that is cached and learned, branching first by this priority.
 
-    @property
-    def stopped(self) -> bool:
-        """Done, or out of tape."""
-        return self.done or tallies.tape_is_full(self._tally)
+        The first descent to see that does it, and the others end. Any thread may call this.
+        """
+        self._priority = priority.copy()
 
     def run(self, stats: dict[str, int]) -> Engine[None]:
         """Search until it has `stopped`, and add to the counts in `stats`."""
-        allowances = slices()
-        while not self.stopped:
-            before = self._counts()
-            arrays = self._search, self._components, self._learner, self._tally, self._cache
-            advance(*arrays, next(allowances))
-            if self._search.counters[DEPTH] and self._tally.words[tallies.LENGTH] > _LONG:
-                self._factors.append(tallies.take_first(self._tally))
-            self._learner = learning.tidied(self._learner)
-            self._tally, self._cache = tallies.roomy(self._tally), grown(self._cache)
-            for name, count in self._counts().items():
-                stats[name] = stats.get(name, 0) + count - before[name]
-            yield learning.take_work(self._learner) + 30_000
+        if self._first:
+            descending, self._first = self._descend(self._first, stats), None
+            yield from self._team.work(descending)
 
-    def _counts(self) -> dict[str, int]:
-        return {
-            "nodes": int(self._search.counters[NODES]),
-            "cache_hits": int(self._cache.counters[HITS]),
-            "conflicts": int(self._learner.counters[learning.CONFLICTS]),
-        }
+    def _descend(self, descent: Descent, stats: dict[str, int]) -> Engine[None]:
+        team, block, unsplit = self._team, self._least_block, math.inf
+        allowances = team.paced(slices())
+        while not self.stopped:
+            if descent.priority is not self._priority:
+                if not self._takes_up(descent):
+                    return
+            elif descent.has_ended and descent.has_forks:
+                if not descent.reach_fork():
+                    return
+                if self._claim(descent, block := self._least_block):
+                    descent.pass_fork()
+            elif descent.has_ended:
+                self._stop(descent)
+            elif self._needs_block(descent):
+                self._claim(descent, block := max(min(2 * block, settings.cache_block), block))
+            else:
+                descent.cache = self._slots.renewed(descent.cache, team.size)
+                work = self._advance(descent, next(allowances), stats)
+                unsplit += work
+                if team.wants_help and unsplit > settings.split_work * descent.nbytes:
+                    unsplit = 0 if self._split(descent, stats) else unsplit
+                yield work
+
+    def _advance(self, descent: Descent, allowance: int, stats: dict[str, int]) -> int:
+        before = descent.counts()
+        work = descent.advance(allowance) + 30_000
+        self._spent += work
+        reports = self._spent >= self._report_at and not descent.has_ended
+        if reports:
+            self._report_at = self._spent + min(self._spent, 8 * settings.report_work)
+        lower, upper = descent.bounds() if reports else self._bounds
+        with self._lock:
+            self._bounds = max(self._bounds[0], lower), min(self._bounds[1], upper)
+            for name, count in descent.counts().items():
+                stats[name] = stats.get(name, 0) + count - before[name]
+        return work
+
+    def _split(self, descent: Descent, stats: dict[str, int]) -> bool:
+        if descent.has_ended or (other := descent.split()) is None:
+            return False
+        if not self._claimed:
+            tape = descent.tally.tape
+            used = descent.cache.counters[WRITTEN], *tape.counters[: 2 * bool(len(tape.share))]
+            self._claimed = int(max(*used, 1))
+            self._blank(int(tape.counters[EDGES]), self._claimed)
+            self._claim(descent, self._least_block)
+        if self._claim(other, self._least_block):
+            self._team.spawn(self._descend(other, stats))
+        return True
+
+    def _takes_up(self, descent: Descent) -> bool:
+        """Restart a descent under the latest priority, unless another has done that."""
+        with self._lock:
+            if (priority := self._priority) is self._taken_up:
+                return False
+            self._taken_up = priority
+        descent.restart(priority)
+        return True
+
+    def _stop(self, descent: Descent) -> None:
+        with self._lock:
+            if not self.stopped:
+                self._last, self.stopped = descent, True
+
+    def _needs_block(self, descent: Descent) -> bool:
+        counters = descent.cache.counters
+        return counters[WRITTEN] >= counters[BLOCK_END] or tallies.tape_is_full(descent.tally)
+
+    def _claim(self, descent: Descent, size: int) -> bool:
+        """Give a descent the next block. If the tape has none, stop the search and return False."""
+        with self._lock:
+            start, end = self._claimed, self._claimed + size
+            self._claimed = start and end
+        tape = self._tape
+        if not start or 0 < len(tape.share) < end:
+            self._stop(descent)
+            return False
+        descent.cache.counters[[WRITTEN, BLOCK_END]] = start, end
+        if len(tape.share):  # No step makes more nodes than edges, so nodes share the numbers.
+            self._blank(start, end)
+            counters = descent.tally.tape.counters
+            counters[[NODES, EDGES]] = start
+            own = Tape(counters, tape.source[:end], tape.target[:end], tape.share[:end])
+            descent.tally = descent.tally._replace(tape=own)
+        return True
+
+    def _blank(self, start: int, end: int) -> None:
+        """Write edges that carry nothing, since a block may be left before it is full."""
+        tape = self._tape
+        tape.source[start:end] = tape.target[start:end] = tape.share[start:end] = 0
 
     def log_sum(self) -> float:
-        if self._search.counters[STEP] == EMPTY:
-            return -math.inf
-        return float(self._tally.logs[tallies.LOG])
+        last = self._last
+        return -math.inf if last is None or last.is_empty else float(last.tally.logs[tallies.LOG])
 
     def whole_number(self) -> Decimal:
-        if self._search.counters[STEP] == EMPTY:
+        if self._last is None or self._last.is_empty:
             return Decimal(0)
-        return product([*self._factors, tallies.first_number(self._tally)])
+        return product([*self._last.factors, tallies.first_number(self._last.tally)])
 
     def literal_probabilities(self) -> Floats:
-        return literal_probabilities(self._tally.tape, self._root, self._count)
+        return literal_probabilities(*self._traced())
 
     def circuit(self) -> Circuit:
-        return Circuit(self._tally.tape, self._root, self._count)
+        return Circuit(*self._traced())
 
-    @property
-    def _root(self) -> int:
-        return int(self._tally.words[tallies.NODE])
+    def _traced(self) -> tuple[Tape, int, int]:
+        """Return the tape, its root and the number of variables."""
+        assert self._last
+        return self._last.tally.tape, int(self._last.tally.words[tallies.NODE]), self._count
 
     def bounds(self) -> tuple[float, float]:
-        """Certain bounds on the logarithm of the sum, from the branches that are finished."""
-        if self.done:
-            return self.log_sum(), self.log_sum()
-        c, path = self._components, self._path()
-        frame, first, _ = path.pop()
-        least, most = extremes(c, frame[FIRST_PART])
-        # Every component but the whole formula is known to have a solution.
-        lower, upper = max(first, least[frame[WHOLE]]) if path else first, most[frame[WHOLE]]
-        for frame, first, so_far in reversed(path):
-            waiting = slice(frame[NEXT_PART], frame[END_PART])
-            lower = np.logaddexp(first, so_far + lower + least[waiting].sum())
-            upper = np.logaddexp(first, so_far + upper + most[waiting].sum())
-            if frame[WHOLE] and not frame[SECOND]:
-                other = frame[DECISION] ^ 1
-                rest = most[frame[WHOLE]] - c.free_weight[other >> 1]
-                upper = np.logaddexp(upper, rest + c.weight[other])
-        scale = np.abs(c.weight).sum() - c.penalty[c.penalty > -np.inf].sum() + abs(upper) + 1
-        return float(lower - _ROUNDING * scale), float(upper + _ROUNDING * scale)
-
-    def _path(self) -> list[tuple[list[int], float, float]]:
-        """Each open frame, with the logarithms of its first branch, if that is finished, and of
-        its present branch's product so far. The deepest frame may have no product yet."""
-        tally, path = self._tally, []
-        logs = iter(tally.logs[tally.start[: tally.counters[tallies.HEIGHT]]].tolist())
-        for frame in self._search.frames[: self._search.counters[DEPTH] + 1].tolist():
-            first = next(logs) if frame[SECOND] else -math.inf
-            path.append((frame, first, next(logs, 0.0)))
-        return path
+        """Certain bounds on the logarithm of the sum, which are renewed every few slices."""
+        return (self.log_sum(), self.log_sum()) if self.done else self._bounds

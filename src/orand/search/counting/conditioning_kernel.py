@@ -8,6 +8,9 @@ recursion. As in Lagniez and Marquis (2017), a branch is entered only once it is
 solution: the first follows the solution of its parent, and the second asks for one. That keeps
 learned clauses from spoiling the cache. They follow from the whole formula, so they say nothing
 false of one component as long as all the others can be satisfied; and here they always can.
+
+A search ends once the branch at its FLOOR has a value. That is the root, unless another search has
+the other branch of a frame.
 """
 
 from typing import NamedTuple
@@ -30,7 +33,7 @@ from orand.runtime.kernels import helper, inline, kernel
 from orand.search.counting import tally as tallies
 from orand.search.counting.component_cache import (
     Cache,
-    needs_slots,
+    is_due,
     recall,
     remember,
 )
@@ -60,8 +63,8 @@ from orand.search.counting.tape import note_choice, note_factor
 
 # Columns of a frame. The one at depth d is level d of the learner; the root has no decision.
 WHOLE, FIRST_PART, NEXT_PART, END_PART, DECISION, SECOND, NODES_BEFORE = range(7)
-STEP, DEPTH, NODES, TRAIL_SEEN = range(4)  # counters
-PROPAGATE, SPLIT, SOLVE, DESCEND, FAIL, DONE, EMPTY = range(7)  # steps
+STEP, DEPTH, FLOOR, NODES, TRAIL_SEEN = range(5)  # counters
+PROPAGATE, SPLIT, SOLVE, DESCEND, FAIL, TURN, DONE, EMPTY = range(8)  # steps
 
 _ACTIVITY = 3.0  # what a recent conflict counts for, beside one more clause
 
@@ -170,7 +173,7 @@ def _descend(search: Search, c: Components, s: Learner, t: Tally, cache: Cache) 
             return _leave(search, c.parts, t, cache)
         below[DECISION] = s.model[variable]
         return _branch(search, s, False)
-    if depth == 0:
+    if depth == search.counters[FLOOR]:
         return DONE
     backtrack(s, depth - 1)
     if not frame[SECOND]:
@@ -195,7 +198,7 @@ def advance(
 ) -> None:
     counters = search.counters
     while counters[STEP] < DONE and s.counters[WORK] <= allowance:
-        if tallies.needs_room(t) or tallies.tape_is_full(t) or needs_slots(cache):
+        if tallies.needs_room(t) or tallies.tape_is_full(t) or is_due(cache):
             return
         if counters[STEP] == PROPAGATE or counters[STEP] == SOLVE:
             outcome = extend(s, counters[DEPTH], allowance)
@@ -207,7 +210,10 @@ def advance(
         elif counters[STEP] == DESCEND:
             s.counters[WORK] += 50 + 4 * t.words[top(t) + LENGTH]
             counters[STEP] = _descend(search, c, s, t, cache)
-        elif counters[DEPTH] == 0:
+        elif counters[STEP] == TURN:  # to the branch that it has taken from another search
+            backtrack(s, counters[DEPTH] - 1)
+            counters[STEP] = _branch(search, s, False)
+        elif counters[DEPTH] == counters[FLOOR]:
             counters[STEP] = EMPTY
         else:  # only a second branch can fail, which leaves the value of the first
             backtrack(s, counters[DEPTH] - 1)

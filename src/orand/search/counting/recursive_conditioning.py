@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
 
 import numpy as np
 
@@ -11,12 +13,12 @@ from orand.runtime.arrays import Ints, ints
 from orand.runtime.budget import Budget
 from orand.runtime.engine import SLICE, Engine, Task
 from orand.runtime.randomness import stream
+from orand.runtime.workers import together
 from orand.search.counting.branching import BranchingOrder
 from orand.search.counting.component_search import ComponentSearch
 from orand.search.counting.tape import BYTES_AN_EDGE
 
 _ORDER_SHARE = 0.2  # of each round's work
-_SLICES_A_REPORT = 8
 _MOST_EDGES = 1 << 27
 
 
@@ -36,6 +38,7 @@ class RecursiveConditioning:
     ) -> None:
         self._formula, self._record, self._order = formula, record, order
         self._budget, self._near = budget, near
+        self._search = partial(ComponentSearch, seed=budget.seed, threads=budget.threads)
 
     def run(self) -> Engine[None]:
         record, budget = self._record, self._budget
@@ -44,9 +47,7 @@ class RecursiveConditioning:
         elif record.wants_marginals:
             yield from self._marginals()
         else:
-            search = ComponentSearch(
-                self._formula, budget.memory, exact=record.whole, seed=budget.seed, near=self._near
-            )
+            search = self._search(self._formula, budget.memory, exact=record.whole, near=self._near)
             yield from self._guided(search, is_all=True)
             if record.whole:
                 record.prove_number(search.whole_number())
@@ -54,21 +55,30 @@ class RecursiveConditioning:
                 record.prove(search.log_sum())
 
     def _guided(self, search: ComponentSearch, is_all: bool) -> Engine[None]:
-        """Run a search until it stops, in rounds that double, each after a look for a better order.
-        If it `is_all` of the formula, its bounds go to the record."""
+        """Run a search until it stops, in rounds that double, each after a look for a better order
+        or, on threads, beside it. If it `is_all` of the formula, its bounds go to the record."""
         order, stats = self._order, self._record.stats
         search.restart(order.priority)
-        running, slices = Task(search.run(stats)), 1
-        while True:
-            if (yield from order.improve(_ORDER_SHARE * running.spent or 1)):
+        length, bounds = SLICE, search.bounds()
+
+        def improve(work: float) -> Engine[bool]:
+            if changed := (yield from order.improve(work)):
                 stats.setdefault("width", order.width)
                 search.restart(order.priority)
-            for number in range(slices):
-                if (yield from running.advance(SLICE)):
-                    return
-                if is_all and number % _SLICES_A_REPORT == 0:
-                    self._record.bound(*search.bounds())
-            slices *= 2
+            return changed
+
+        with closing(Task(search.run(stats))) as running:
+            while not running.done:
+                parts = improve(_ORDER_SHARE * running.spent or 1), running.advance(length)
+                threads = self._budget.threads if length > 2 * SLICE else 1
+                with closing(together(parts, threads)) as both:
+                    for work in both:
+                        if is_all and not search.stopped and bounds != (bounds := search.bounds()):
+                            self._record.bound(*bounds)
+                        yield work
+                        if running.done:
+                            return
+                length *= 2
 
     def _traced(
         self, take: Callable[[ComponentSearch, float, bool], Iterator[int]]
@@ -78,13 +88,13 @@ class RecursiveConditioning:
         A search that outgrows its tape gives way to two, one for each state of its first variable.
         `take` runs on each that finds solutions. It is given their share of all those found so far,
         and whether they are all that there are."""
-        memory, seed = self._budget.memory // 2, self._budget.seed
+        memory = self._budget.memory // 2
         edges = max(min(memory // BYTES_AN_EDGE, _MOST_EDGES), 1)
         total, cases = -math.inf, [list[int]()]
         while cases:
             case = cases.pop()
             part, near = self._formula.requiring(units(ints(case))), None if case else self._near
-            search = ComponentSearch(part, memory, edges=edges, seed=seed, near=near)
+            search = self._search(part, memory, edges=edges, near=near)
             yield from self._guided(search, is_all=not case)
             if not search.done:
                 cases += [[*case, search.first_decision], [*case, search.first_decision ^ 1]]

@@ -82,12 +82,16 @@ def push(t: Tally, log: float, doublings: int) -> None:
 
 @inline
 def push_copy(t: Tally, record: Ints) -> None:
-    """Push the record that an array begins with."""
     at = t.start[t.counters[HEIGHT]]
     t.counters[HEIGHT] += 1
-    for k in range(LIMBS + record[LENGTH]):
+    for k in range(len(record)):
         t.words[at + k] = record[k]
-    t.start[t.counters[HEIGHT]] = at + LIMBS + record[LENGTH]
+    t.start[t.counters[HEIGHT]] = at + len(record)
+
+
+@inline
+def top_words(t: Tally) -> slice:
+    return slice(top(t), t.start[t.counters[HEIGHT]])
 
 
 @inline
