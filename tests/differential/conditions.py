@@ -75,9 +75,6 @@ THRESHOLDS = {
         threaded_draws=[1],
         longest_clique=[5],
         first_slots=[16],
-        cache_block=[1],
-        split_work=[0],
-        thread_bytes=[0],
         report_work=[0],
         most_partial_worlds=[3],
     ),
@@ -142,6 +139,12 @@ THRESHOLDS = {
     **lowered(max_sum, relaxed_bits=[0, 3], first_bound=[1e4]),
     **lowered(programs, root_enumeration=[0], first_stretch=[300_000], node_enumeration=[1, 2000]),
     **lowered(structure, slice=[1], long_clique=[0]),
+}
+# A search splits only if all of these are low, so a case on threads lowers all of them or none.
+ON_THREADS = {
+    **lowered(turns.settings, alone=0, least_turn=300),
+    **lowered(runtime, slice=300),
+    **lowered(sums, cache_block=1, split_work=0, thread_bytes=0),
 }
 ENDLESS = 2e10  # work; some twenty seconds
 
@@ -229,7 +232,10 @@ def _with_blas(*arguments):
 def conditions(case):
     watch, run, enter = Watch(case.get("stop")), Inquiry.run, turns.Turns.enter
     with pytest.MonkeyPatch.context() as patch, ExitStack() as overrides:
-        for threshold, value in case.get("thresholds", {}).items():
+        thresholds = case.get("thresholds", {})
+        if thresholds and case["options"].get("threads", 1) > 1:
+            thresholds = ON_THREADS | thresholds
+        for threshold, value in thresholds.items():
             owner, name = threshold.split(".")
             overrides.enter_context(SETTINGS[owner].override(**{name: value}))
         if case.get("all at once"):  # no engine waits for its first turn
