@@ -1,6 +1,5 @@
 import itertools
 import threading
-import time
 from contextlib import closing
 
 import pytest
@@ -56,18 +55,16 @@ def test_an_error_in_one_engine_stops_the_others_and_is_raised():
         finish(together([endless([]), failing()], 2))
 
 
-def test_one_worker_waits_while_the_caller_works_on_something_else():
-    steps = [0, 0]
+def test_the_callers_thread_is_one_of_those_that_it_asks_for():
+    steps, before = [], threading.active_count()
 
-    def counting(k):
+    def counting():
         while True:
-            steps[k] += 1
-            yield 1
+            steps.append(threading.get_ident())
+            yield 1_000_000
 
-    with closing(together([counting(0), counting(1)], 2)) as both:
-        while not all(steps):
-            next(both)
-        before = list(steps)
-        while max(now - then for now, then in zip(steps, before)) < 100_000:
-            time.sleep(0.001)
-        assert min(now - then for now, then in zip(steps, before)) <= 2
+    with closing(together([counting(), counting(), counting()], 2)) as all_three:
+        while len(set(steps)) < 2:
+            next(all_three)
+        assert threading.active_count() == before + 1
+        assert threading.get_ident() in steps
