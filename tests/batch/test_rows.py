@@ -104,8 +104,8 @@ def test_a_pandas_index_is_kept():
 )
 def test_files_as_people_save_them(tmp_path, text):
     (tmp_path / "rows.csv").write_bytes(text.encode())
-    variables, states = read_rows(tmp_path / "rows.csv").states(GATE.variables)
-    assert (variables.tolist(), states.tolist()) == ([1, 0], [[0, -1], [-1, 1]])
+    states = read_rows(tmp_path / "rows.csv").states(GATE.variables, GATE.variables.sizes)
+    assert states.tolist() == [[-1, 1], [0, -1], [-1, -1]]
 
 
 @pytest.mark.parametrize(

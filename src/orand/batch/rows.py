@@ -8,7 +8,7 @@ import numpy as np
 
 from orand.batch.intake import Intake
 from orand.formats.rows import Rows, is_frame
-from orand.model.answers import Answer, optional, plain
+from orand.model.answers import Answer, members, optional, plain
 from orand.model.columns import Cells
 from orand.model.errors import InputError
 from orand.model.report import Report, Table
@@ -59,11 +59,7 @@ class RowsAnswer(Answer):
             ]
             return [dict(zip(self.columns, line)) for line in zip(*columns)]
 
-        return super().to_dict() | {"rows": map(block, range(0, len(self.columns["status"]), step))}
-
-    def to_dict(self) -> dict[str, Any]:
-        result = self.json_members()
-        return result | {"rows": [line for block in result["rows"] for line in block]}
+        return members(self) | {"rows": map(block, range(0, len(self.columns["status"]), step))}
 
 
 ByRows: TypeAlias = RowsAnswer | Frame

@@ -1,6 +1,5 @@
 """The option --policy: a file, or the word "best"."""
 
-import json
 from typing import Any
 
 import click
@@ -52,9 +51,6 @@ def followed(word: str, model: Model, options: dict[str, Any]) -> Model:
 
 def _read(path: str) -> Any:
     """Return the policy of a whole answer, or one that stands alone."""
-    try:
-        written = json.loads(Source(path).text)
-    except json.JSONDecodeError as fault:
-        raise InputError(f"not JSON: {fault.msg}", path, fault.lineno) from None
+    written = Source(path).json()
     is_answer = isinstance(written, dict) and {"status", "policy", "lower"} <= written.keys()
     return written["policy"] if is_answer else written

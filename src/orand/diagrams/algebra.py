@@ -8,7 +8,7 @@ import numpy as np
 from orand.diagrams.apply import apply
 from orand.diagrams.compilation import with_constraints
 from orand.diagrams.growth import bytes_of, require_room
-from orand.model.batches import batches, chunks
+from orand.model.batches import batches, chunked
 from orand.model.diagram import DecisionDiagram, Forest, Nodes, product_of
 from orand.model.errors import InputError
 from orand.model.networks import CompactFactor
@@ -50,13 +50,8 @@ def over(diagram: DecisionDiagram, variables: Variables) -> DecisionDiagram:
     number = ints([*variables.indices(own.names), len(variables)])
     parent = full(len(variables), len(variables))
     parent[number[:-1]] = number[diagram.parent]
-    old_state = ints(
-        [
-            old.index(s)
-            for name, old in zip(own.names, own.each_states())
-            for s in variables[name].state_names
-        ]
-    )
+    pairs = zip(own.names, own.each_states())
+    old_state = ints([old.index(s) for name, old in pairs for s in variables[name].state_names])
     graph = Nodes.blank(diagram.nodes, len(nodes.log_weight), len(nodes.child))
     graph.arc_start[:] = nodes.arc_start
 
@@ -89,9 +84,7 @@ def common_forest(diagrams: Sequence[DecisionDiagram], scopes: Tables | None = N
     start = 2 * np.arange(len(edges) + 1)
     joined = Tables(sizes, start, edges.ravel(), 0 * start, np.empty(0))
     if not _keeps_ancestors(first.forest, last):
-        sorter: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter()
-        for variable in every.tolist():
-            sorter.add(variable)
+        sorter = graphlib.TopologicalSorter[int](dict.fromkeys(every.tolist(), ()))
         for child, above in edges.tolist():
             heed()
             sorter.add(above, child)
@@ -177,12 +170,5 @@ def alike(first: Nodes, second: Nodes) -> bool:
 
 def _close(first: Numbers, second: Numbers) -> bool:
     """Whether two arrays are equal but for rounding; whole numbers below 10^12 must be equal."""
-    if len(first) != len(second):
-        return False
-    for at in range(0, len(first), chunks.entries):
-        heed()
-        if not np.allclose(
-            first[at : at + chunks.entries], second[at : at + chunks.entries], 1e-12, TOLERANCE
-        ):
-            return False
-    return True
+    pairs = zip(chunked(first), chunked(second))
+    return len(first) == len(second) and all(np.allclose(*two, 1e-12, TOLERANCE) for two in pairs)

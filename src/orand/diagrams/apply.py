@@ -40,7 +40,7 @@ from orand.diagrams.store import (
     push,
     rooted,
 )
-from orand.model.batches import batches, chunks
+from orand.model.batches import batches, chunked
 from orand.model.diagram import Forest, Indices, Nodes, are_weighted
 from orand.propagation.propagator import Propagator, assign, retract, take_work
 from orand.runtime.arrays import Flags, Floats, Ints, full, grouped, ints, zeros
@@ -279,10 +279,9 @@ def _search(
 
 def _are_crisp(nodes: Nodes) -> bool:
     """Whether every node that is a child has only weights of 0 and 1."""
-    inner, end = np.zeros(len(nodes.variable), np.bool_), nodes.child_start[-2]
-    for first in range(0, end, chunks.entries):
-        heed()
-        inner[nodes.child[first : min(first + chunks.entries, end)]] = True
+    inner = np.zeros(len(nodes.variable), np.bool_)
+    for children in chunked(nodes.child[: nodes.child_start[-2]]):
+        inner[children] = True
     for first, last in batches(nodes.arc_start):
         start = nodes.arc_start[first : last + 1]
         own = np.repeat(inner[first:last], np.diff(start))
@@ -297,11 +296,8 @@ def _operands(nodes: Nodes, forest: Forest, sizes: Ints, until: Ints | None) -> 
     until = forest.rank[:-1] if until is None else until
     early = np.flatnonzero(until > forest.rank[:-1])
     words, random = zeros(2 * (count + sizes.sum() * bool(len(early)))), np.random.default_rng(0)
-    for first in range(0, len(words), chunks.entries):
-        heed()
-        words[first : first + chunks.entries] = random.integers(
-            1 << 63, size=min(chunks.entries, len(words) - first)
-        )
+    for chunk in chunked(words):
+        chunk[:] = random.integers(1 << 63, size=len(chunk))
     # An arc of a chain reaches one node; one of each of two forests, at most one for each variable.
     most = len(roots) + 2 * len(sizes)
     waiting = np.zeros(count * _are_crisp(nodes), np.bool_)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.diagrams.passes import activate, fold_logs
+from orand.model.compact import logarithm
 from orand.model.diagram import DecisionDiagram, Nodes
 from orand.runtime.arrays import Floats, Ints, full, owners, zeros
 from orand.runtime.kernels import expect, kernel
@@ -56,8 +57,7 @@ def best_worlds(diagram: DecisionDiagram, likelihood: Floats, most: int) -> Iter
     peaks = np.maximum.reduceat(likelihood, state_start[:-1])
     if not peaks.all():
         return
-    with np.errstate(divide="ignore"):
-        logs = np.log(likelihood) - np.repeat(np.log(peaks), sizes)
+    logs = logarithm(likelihood) - np.repeat(np.log(peaks), sizes)
     best, arc_losses = fold_logs(diagram, logs, maximise=True)
     forest, owner = diagram.forest, owners(state_start)
     losses = _Losses(arc_losses, logs, state_start, forest.order, full(len(sizes), -1))

@@ -95,9 +95,8 @@ def with_constraints(tables: Tables, compact: list[CompactFactor], memory: float
         heed()
         entries = math.prod(tables.sizes[list(factor.scope)].tolist())
         listed = len(factor.tuples) if isinstance(factor, Relation) else 0
-        if isinstance(factor, Formula | Relation) and entries > max(
-            _TABULATED, _ENTRIES_A_TUPLE * listed
-        ):
+        most = max(_TABULATED, _ENTRIES_A_TUPLE * listed)
+        if isinstance(factor, Formula | Relation) and entries > most:
             wide.append(factor)
         elif (memory := memory - entries * _BYTES_AN_ENTRY) < 0:
             raise DoesNotFit

@@ -69,9 +69,8 @@ class Index(NamedTuple):
 
 def new_index(variables: int) -> Index:
     spare, pool = np.append(full(32, -1), 2 * variables), np.zeros(2 * variables, np.int32)
-    return Index(
-        2 * np.arange(variables), full(variables, 1), zeros(variables), spare, pool, zeros(0)
-    )
+    first, mask = 2 * np.arange(variables), full(variables, 1)
+    return Index(first, mask, zeros(variables), spare, pool, zeros(0))
 
 
 @inline
@@ -83,9 +82,8 @@ def can_enter(index: Index, variable: int, entry: int) -> bool:
 @inline
 def probe(index: Index, variable: int, code: int, step: int) -> int:
     """The entry at this step of the search for a code, or -1 where the search ends."""
-    return (
-        int(index.pool[index.first[variable] + (((code >> 24) + step) & index.mask[variable])]) - 1
-    )
+    slot = ((code >> 24) + step) & index.mask[variable]
+    return int(index.pool[index.first[variable] + slot]) - 1
 
 
 @inline

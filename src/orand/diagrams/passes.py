@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.model.batches import batches
+from orand.model.compact import logarithm
 from orand.model.diagram import DecisionDiagram, Nodes
 from orand.runtime.arrays import Floats, Ints, Ints2D, full
 from orand.runtime.kernels import expect, helper, kernel
@@ -74,8 +75,7 @@ def posterior(diagram: DecisionDiagram, likelihood: Floats) -> Posterior:
     If the sum is zero, the shares mean nothing.
     """
     sizes, first = diagram.variables.sizes, diagram.variables.state_start[:-1]
-    with np.errstate(divide="ignore"):
-        logs = np.log(likelihood)
+    logs = logarithm(likelihood)
     totals = np.logaddexp.reduceat(logs, first)
     if (totals == -np.inf).any():
         return Posterior(-math.inf, likelihood, likelihood)
@@ -125,7 +125,6 @@ def samples(diagram: DecisionDiagram, given: Posterior, count: int, random: Stre
     variables = diagram.variables
     worlds, active = np.empty((count, len(variables)), np.int64), full(len(variables), -1)
     expect(20 * worlds.size)
-    _sample(
-        diagram.graph, diagram.forest.order, variables.state_start, given, active, random, worlds
-    )
+    order, state_start = diagram.forest.order, variables.state_start
+    _sample(diagram.graph, order, state_start, given, active, random, worlds)
     return worlds

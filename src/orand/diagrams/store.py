@@ -172,9 +172,8 @@ def _unique(store: Store, variable: int, scale: float) -> int:
     shape, mean, slack = variable, 0.0, 0.0
     for arc in range(first, last):
         weight = store.arc_weight[arc]
-        shape = _mixed(
-            shape, store.arc_end[arc] - store.base[variable] if weight > -math.inf else -1
-        )
+        end = store.arc_end[arc] - store.base[variable]
+        shape = _mixed(shape, end if weight > -math.inf else -1)
         if weight > -math.inf:
             mean += max(weight, -1e9) / (math.pi + arc - first)
             slack += 2 * _slack(scale, weight) / (math.pi + arc - first)

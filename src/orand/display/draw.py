@@ -1,6 +1,6 @@
 """`orand.draw`: which picture to make of what."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Unpack
 
 from orand.batch.rows import Frame, RowsAnswer
@@ -10,7 +10,7 @@ from orand.display.pictures.diagram import diagram
 from orand.display.pictures.picture import Picture
 from orand.display.pictures.posteriors import posteriors as posterior_chart
 from orand.display.pictures.search import search_graph
-from orand.display.pictures.series import posterior_columns, series_chart, two_slices
+from orand.display.pictures.series import series_chart, two_slices
 from orand.display.pictures.view import View
 from orand.formats.rows import is_frame
 from orand.model.answers import Answer, MarginalsAnswer
@@ -93,10 +93,10 @@ def draw(
     if kind is not None and (not isinstance(kind, str) or kind not in KINDS):
         raise InputError(f"there is no picture {kind!r}{suggestion(str(kind), KINDS)}")
     if (isinstance(subject, RowsAnswer) or is_frame(subject)) and kind in (None, "posteriors"):
-        return series_chart(posterior_columns(subject))
+        return series_chart(subject)
     if isinstance(subject, DynamicNetwork):
         if options.get("series") is not None and kind in (None, "posteriors"):
-            return series_chart(posterior_columns(marginals(subject, around, **options)))
+            return series_chart(marginals(subject, around, **options))
         if kind is None and options.get("given") is None:
             return two_slices(subject)
         subject = subject.unroll()
@@ -136,10 +136,21 @@ def draw(
         evidence_of(model.variables, do),
         policy,
     )
+    pictures: dict[str, Callable[[], Picture]] = {
+        "network": lambda: networks.network(view, posteriors),
+        "primal": lambda: networks.undirected(view, "the primal graph", False),
+        "pseudo-tree": lambda: trees.pseudo_tree(view),
+        "cluster-tree": lambda: trees.cluster_tree(view),
+        "search": lambda: search_graph(view, sums),
+        "diagram": lambda: diagram(view),
+        "posteriors": lambda: posterior_chart(marginals(model, **options)),
+    }
+    if kind not in pictures:
+        raise InputError("bounds are drawn from an answer: draw(orand.mpe(model))")
     limit = budget.time + _GRACE if kind in ("network", "posteriors") else max(budget.time, _GRACE)
     try:
         with deadline_at(budget.started + limit):
-            return _picture(view, kind, posteriors, sums)
+            return pictures[kind]()
     except Stopped:
         raise InputError("the time ran out before the picture was made") from None
 
@@ -154,25 +165,6 @@ def _check_settings(model: Model, kind: str, posteriors: bool, options: Options)
         settings_of("compile", {"method": "and-or", **options}, ["and-or"])
     else:
         settings_of(question, options, METHODS if is_solved else ())
-
-
-def _picture(view: View, kind: str, posteriors: bool, sums: bool) -> Picture:
-    match kind:
-        case "network":
-            return networks.network(view, posteriors)
-        case "primal":
-            return networks.primal(view)
-        case "pseudo-tree":
-            return trees.pseudo_tree(view)
-        case "cluster-tree":
-            return trees.cluster_tree(view)
-        case "search":
-            return search_graph(view, sums)
-        case "diagram":
-            return diagram(view)
-        case "posteriors":
-            return posterior_chart(marginals(view.model, **view.options))
-    raise InputError("bounds are drawn from an answer: draw(orand.mpe(model))")
 
 
 def _default_kind(model: Model) -> str:

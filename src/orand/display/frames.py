@@ -21,15 +21,7 @@ def columns(result: Shown) -> Mapping[str, Sequence[Any]]:
     return {label: [value] for label, value in report.facts.items()}
 
 
-def to_pandas(result: Shown) -> Any:
-    return _frame(result, "pandas")
-
-
-def to_polars(result: Shown) -> Any:
-    return _frame(result, "polars")
-
-
-def _frame(result: Shown, library: str) -> Any:
+def to_frame(result: Shown, library: str) -> Any:
     from orand.formats.frames import frame_from
 
     return frame_from(columns(result), importlib.import_module(library))

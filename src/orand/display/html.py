@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from html import escape
 
-from orand.display.cells import Column, columns_of, facts_of, printable, row_count
+from orand.display.cells import columns_of, facts_of, printable, row_count
 from orand.display.reports import report_of, verdict
 from orand.model.answers import Answer
 from orand.model.report import Shown, Table
@@ -38,17 +38,14 @@ def _table(table: Table) -> Iterator[str]:
     yield f"<thead><tr>{headings}{'<th></th>' if table.bar else ''}</tr></thead><tbody>"
     for row, texts in enumerate(zip(*(column.cells(slice(0, shown)) for column in columns))):
         bar = _bar(table.columns[table.bar][row]) if table.bar else ""
-        yield f"<tr>{_row(columns, texts)}{bar}</tr>"
+        cells = (_cell("td", text, column.numeric) for column, text in zip(columns, texts))
+        yield f"<tr>{''.join(cells)}{bar}</tr>"
     yield "</tbody></table>"
     if (shown, len(columns)) != (row_count(table), len(table.columns)):
         yield (
             f"<p>Of {row_count(table):,} rows and {len(table.columns):,} columns, the first "
             f"{shown} and {len(columns)} are shown; <code>to_pandas()</code> has all.</p>"
         )
-
-
-def _row(columns: list[Column], texts: tuple[str, ...]) -> str:
-    return "".join(_cell("td", text, column.numeric) for column, text in zip(columns, texts))
 
 
 def _cell(tag: str, text: str, right: bool = False) -> str:

@@ -27,8 +27,7 @@ def pieces(result: Shown) -> Iterator[str]:
     """Yield the JSON text of a result."""
     if isinstance(result, MarginalsAnswer):
         return _object(_marginals(result))
-    held = result.json_members()
-    return iter([json.dumps(result.to_dict())]) if held is None else _value(MappingProxyType(held))
+    return _value(MappingProxyType(result.json_members()))
 
 
 def _value(value: Any) -> Iterator[str]:
@@ -97,10 +96,8 @@ def _distributions(answer: MarginalsAnswer, *columns: Floats) -> Iterable[str]:
             words = list(map(json.dumps, plain(words)))
         names = map(encode_basestring_ascii, variables.each_name(chosen.tolist()))
         layouts = map(layout, variables.each_states(chosen.tolist()))
-        whole = ", ".join(
-            [f"{name.replace('%', '%%')}: {own}" for name, own in zip(names, layouts)]
-        )
-        return [whole % tuple(words)]
+        pairs = [f"{name.replace('%', '%%')}: {own}" for name, own in zip(names, layouts)]
+        return [", ".join(pairs) % tuple(words)]
 
     wanted = answer.wanted
     return _joined("{}", (text(wanted[a:b]) for a, b in batches(starts(variables.sizes[wanted]))))

@@ -1,7 +1,7 @@
 """The reports of the common answers, and any answer's status in plain words."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from orand.model.answers import (
     members,
 )
 from orand.model.columns import Cells
-from orand.model.listing import Computed, Worlds, unused
+from orand.model.listing import Computed, Worlds, first_worlds, unused
 from orand.model.report import Report, Shown, Table
 from orand.model.variables import Variables
 from orand.runtime.arrays import Floats, Ints, starts
@@ -144,13 +144,8 @@ def _interval(answer: PartitionAnswer | ProbabilityAnswer) -> dict[str, Any]:
 
 
 def _single_row(answer: Answer) -> Table:
-    return Table(
-        {
-            key: [value]
-            for key, value in members(answer).items()
-            if isinstance(value, int | float | str) and key not in ("method", "seconds")
-        }
-    )
+    own = {key: value for key, value in members(answer).items() if key not in ("method", "seconds")}
+    return Table({key: [cell] for key, cell in own.items() if isinstance(cell, int | float | str)})
 
 
 def _names(variables: Variables, chosen: Ints) -> list[str]:
@@ -162,10 +157,7 @@ def _names(variables: Variables, chosen: Ints) -> list[str]:
 
 def _joint(answer: MarginalsAnswer, numbers: tuple[Floats, ...], bounded: bool) -> Table:
     variables, wanted = answer.variables, answer.wanted
-    states = np.empty((len(numbers[0]), len(wanted)), np.int32, order="F")
-    rest = np.arange(len(states))
-    for place, size in reversed(list(enumerate(variables.sizes[wanted].tolist()))):
-        rest, states[:, place] = np.divmod(rest, size)
+    states = first_worlds(variables.sizes[wanted].tolist(), len(numbers[0]))
     headings = ("probability", "lower", "upper")[: 3 if bounded else 1]
     after = {unused(key, variables): Cells(values) for key, values in zip(headings, numbers)}
     return Table(Worlds(variables, states, wanted, after=after), bar=next(iter(after)))
@@ -178,18 +170,13 @@ def _with_assignments(
         return Report(facts, [], Table({"variable": [], "state": []}))
     variables, chosen = best.variables, best.chosen
 
-    def column(world: World) -> Computed:
-        return Computed(
-            len(chosen), lambda rows: variables.labels(chosen[rows], world.states[rows])
-        )
+    def column(world: World, named: Callable[..., Sequence[Any]] = variables.labels) -> Computed:
+        return Computed(len(chosen), lambda rows: list(named(chosen[rows], world.states[rows])))
 
     names = {"variable": Computed(len(chosen), lambda rows: _names(variables, chosen[rows]))}
     if not top:
-        typed = Computed(
-            len(chosen), lambda rows: list(variables.values_at(chosen[rows], best.states[rows]))
-        )
         shown = Table(names | {"state": column(best)}, pairs=True)
-        return Report(facts, [shown], Table(names | {"state": typed}))
+        return Report(facts, [shown], Table(names | {"state": column(best, variables.values_at)}))
     side_by_side = {f"#{rank}": column(ranked.world) for rank, ranked in enumerate(top, 1)}
     ranks: dict[str, Sequence[Any]] = {
         "rank": range(1, len(top) + 1),

@@ -16,7 +16,6 @@ from orand.model.report import Shown, Table
 _BAR = 20  # characters for a probability of 1
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _LINE = 100
-_ROWS_OF_A_SUMMARY = 200
 _MOST_PAIRS_IN_A_TABLE = 40
 
 
@@ -37,11 +36,6 @@ def paragraphs(result: Shown, *, unicode: bool = True, rows: int | None = None) 
             yield gap + first
             yield from part
             gap = "\n"
-
-
-def summary(result: Shown) -> str:
-    """Return the text with its tables cut short, since a notebook keeps it beside the HTML."""
-    return render(result, _ROWS_OF_A_SUMMARY)
 
 
 def _facts(facts: dict[str, str]) -> Iterator[str]:

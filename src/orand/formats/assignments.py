@@ -1,6 +1,5 @@
 """An assignment in a file: as Orand prints one, or as toulbar2 saves one."""
 
-import json
 from typing import Any
 
 from orand.formats.rows import read_rows
@@ -17,25 +16,15 @@ def read_assignment(path: FilePath, variables: Variables) -> dict[str, Any]:
         return read_evidence(path, variables)
     if suffix not in readers:
         raise InputError("an assignment is read from a .json, .csv, .sol or .evid file", path)
-    try:
-        assignment = readers[suffix](path, variables)
-        for name, state in assignment.items():
-            if state is not None:
-                variables.state_index(variables.index(name), state)
-    except json.JSONDecodeError as error:
-        raise InputError(f"this is not JSON: {error.msg}", path, error.lineno) from None
-    except (InputError, RecursionError) as error:
-        raise error if getattr(error, "file", None) else InputError(str(error), path) from None
+    assignment = readers[suffix](path, variables)
+    for name, state in assignment.items():
+        if state is not None:
+            variables.state_index(variables.index(name), state)
     return assignment
 
 
-def _text(path: FilePath) -> str:
-    source = Source(path)
-    return source.decode(source.data)
-
-
 def _of_json(path: FilePath, variables: Variables) -> dict[str, Any]:
-    found = json.loads(_text(path))
+    found = Source(path).json()
     if isinstance(found, dict) and "assignment" in found and "assignment" not in variables:
         found = found["assignment"]
     if not isinstance(found, dict):
@@ -56,7 +45,7 @@ def _of_csv(path: FilePath, variables: Variables) -> dict[str, Any]:
 
 
 def _of_indices(path: FilePath, variables: Variables) -> dict[str, Any]:
-    words, sizes = _text(path).split(), variables.sizes.tolist()
+    words, sizes = Source(path).text.split(), variables.sizes.tolist()
     if len(words) != len(sizes) or not all(
         word.isdecimal() and len(word) < 10 and int(word) < size for word, size in zip(words, sizes)
     ):

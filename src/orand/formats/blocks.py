@@ -17,10 +17,7 @@ class Block(NamedTuple):
     blame: Blame
     depth: int  # 0 for the outermost
     fields: dict[str, bytes]  # by lower-case key; with comments
-
-    @property
-    def keyword(self) -> str:
-        return self.header[0].lower() if self.header else ""
+    keyword: str  # the header's first word, in lower case
 
 
 class Grammar:
@@ -38,7 +35,7 @@ class Grammar:
 
     def parse(self, source: Source) -> Iterator[tuple[Block, Block]]:
         """Yield each block when it closes, after the block that it lies in, or an empty one."""
-        stack = [Block([], error := source.error, -1, {})]
+        stack = [Block([], error := source.error, -1, {}, "")]
         for found in self._statement.finditer(source.data):
             key, end = found[2], found[4]
             if key and end in (b";", b"}"):
@@ -49,7 +46,8 @@ class Grammar:
             if end == b"{":
                 if len(stack) > MAX_NESTING:
                     raise blame(f"blocks are nested more than {MAX_NESTING} deep")
-                stack.append(Block(self._words(source, found[1]), blame, len(stack) - 1, {}))
+                header = self._words(source.encoding, found[1])
+                stack.append(Block(header, blame, len(stack) - 1, {}, "".join(header[:1]).lower()))
             elif end == b'"':
                 raise source.error("a quotation mark is never closed", found.start(4))
             elif not (key and end) and found[1]:
@@ -73,21 +71,19 @@ class Grammar:
         """Return the strings of a field as one text, in which backslash and n is a line break."""
         if key not in block.fields:
             return ""
-        words = (source.decode(word) for word in self._word.findall(block.fields[key]))
-        strings = (word[1:-1] for word in words if word.startswith('"'))
-        text = _ESCAPE.sub(lambda e: "\n" if e[1] == "n" else _unescaped(e), "".join(strings))
+        words = self._words(source.encoding, block.fields[key])
+        strings = "".join([word[1:-1] for word in words if word.startswith('"')])
+        text = _ESCAPE.sub(lambda e: "\n" if e[1] == "n" else _unescaped(e), strings)
         return text.replace("\r\n", "\n")
 
     def point(self, block: Block, key: str) -> tuple[float, float] | None:
         return point_in(block.fields[key].decode("latin-1")) if key in block.fields else None
 
     def _names(self, encoding: str, value: bytes) -> tuple[str, ...]:
-        words = (found[1] for found in self._word.finditer(value))
-        texts = (word.decode(encoding, "replace") for word in words if word)
-        return tuple(_unquoted(text) for text in texts if text not in "()")
+        return tuple(_unquoted(word) for word in self._words(encoding, value) if word not in "()")
 
-    def _words(self, source: Source, text: bytes) -> list[str]:
-        return [source.decode(word) for word in self._word.findall(text) if word]
+    def _words(self, encoding: str, text: bytes) -> list[str]:
+        return [word.decode(encoding, "replace") for word in self._word.findall(text) if word]
 
 
 _remembered = functools.lru_cache(maxsize=1024)(Grammar._names)

@@ -19,8 +19,9 @@ from orand.formats.scanner import BLANKS, culprit, spaced
 from orand.formats.source import MAX_ENTRIES, FilePath, Source, quoted
 from orand.formats.words import table_lengths
 from orand.model.batches import batches
+from orand.model.compact import CompactFactor
 from orand.model.errors import InputError, suggestion
-from orand.model.global_factors import GlobalFactor, most_paid
+from orand.model.global_factors import most_paid, without_rewards
 from orand.model.networks import BadTable, Model
 from orand.model.tables import Tables
 from orand.model.variables import MAX_STATES, Variables
@@ -81,10 +82,8 @@ class _Reader:
     def network(self) -> Model:
         problem, domains, listed = self._sections()
         words = words_of(self._text(problem))
-        bound = _BOUND.fullmatch(
-            dict(itertools.pairwise(words)).get(b"mustbe") or b"".join(words[-1:])
-        )
-        if not bound:
+        stated = dict(itertools.pairwise(words)).get(b"mustbe") or b"".join(words[-1:])
+        if not (bound := _BOUND.fullmatch(stated)):
             raise self._error(problem, 'the problem needs a bound such as mustbe: "<100"')
         variables = self._variables(domains)
         functions, typed = self._functions(listed)
@@ -113,7 +112,7 @@ class _Reader:
 
     def _factors(
         self, typed: list[_Global], variables: Variables, tick: Fraction
-    ) -> tuple[list[GlobalFactor], Fraction]:
+    ) -> tuple[list[CompactFactor], Fraction]:
         """The factors of the global functions, and the constant that stands for their rewards."""
         factors, constant = [], Fraction(0)
         for group, scope, kind, items in typed:
@@ -121,12 +120,10 @@ class _Reader:
             text = f"the {kind} over ({names})"
             try:
                 parameters = CfnParameters(self._brackets, items, self.indices)
-                for factor in global_factors(
-                    Function(kind, scope, parameters, variables, text, tick)
-                ):
-                    plain, reward = factor.without_rewards(1 if tick > 0 else -1)
-                    factors.append(plain)
-                    constant += reward
+                function = Function(kind, scope, parameters, variables, text, tick)
+                plain, reward = without_rewards(global_factors(function), 1 if tick > 0 else -1)
+                factors += plain
+                constant += reward
                 parameters.finish()
             except InputError as error:
                 message = str(error) if str(error).startswith(text) else f"{text}: {error}"
@@ -184,9 +181,8 @@ class _Reader:
         functions: list[_Function] = []
         typed: list[_Global] = []
         named: dict[bytes, _Function] = {}
-        for before, item in itertools.pairwise(
-            itertools.chain([None], self._brackets.items(listed))
-        ):
+        items = itertools.chain([None], self._brackets.items(listed))
+        for before, item in itertools.pairwise(items):
             if not isinstance(item, int):
                 continue
             if isinstance(function := self._function(item), _Global):
@@ -257,12 +253,8 @@ class _Reader:
         """The function that has the costs, in the place of one that only names it."""
         if isinstance(function.costs, int):
             return function
-        other = named.get(function.costs)
-        if (
-            not other
-            or isinstance(other.costs, bytes)
-            or self._shape(other) != self._shape(function)
-        ):
+        other, shape = named.get(function.costs), self._shape(function)
+        if not other or isinstance(other.costs, bytes) or self._shape(other) != shape:
             message = f"no function {quoted(function.costs)} has a table of this one's shape"
             raise self._error(function.group, message)
         return function._replace(default=other.default, costs=other.costs, lender=other.scope)

@@ -15,7 +15,7 @@ import numpy as np
 
 from orand.formats.room import claim
 from orand.formats.source import MAX_BYTES, FilePath, read_bytes, replacing
-from orand.model.batches import batches, chunks
+from orand.model.batches import batches, chunked, chunks
 from orand.model.diagram import DecisionDiagram, Indices, Nodes
 from orand.model.errors import InputError
 from orand.model.networks import Model
@@ -59,18 +59,11 @@ def _listed(variables: Variables) -> Iterator[bytes]:
 
 
 def _body(diagram: DecisionDiagram) -> Iterator[bytes]:
-    def pieces(array: Numbers, overlap: int = 0) -> Iterator[Numbers]:
-        return (
-            array[at : at + chunks.entries + overlap] for at in range(0, len(array), chunks.entries)
-        )
-
-    fans = map(np.diff, pieces(diagram.child_start, overlap=1))
-    for piece in itertools.chain(
-        pieces(diagram.parent), pieces(diagram.variable), fans, pieces(diagram.child)
-    ):
-        yield piece.astype("<u4").tobytes()
-    for piece in pieces(diagram.log_weight):
-        yield piece.astype("<f8").tobytes()
+    start = diagram.child_start
+    fans = map(np.subtract, chunked(start[1:]), chunked(start[:-1]))
+    for part in chunked(diagram.parent), chunked(diagram.variable), fans, chunked(diagram.child):
+        yield from (chunk.astype("<u4").tobytes() for chunk in part)
+    yield from (chunk.astype("<f8").tobytes() for chunk in chunked(diagram.log_weight))
 
 
 def read(path: FilePath) -> DecisionDiagram:
@@ -93,10 +86,9 @@ def read(path: FilePath) -> DecisionDiagram:
     body = data[_PREFIX.size : -_DIGEST]
     claim(len(body) + 2 * length, passing=2 * length)
     try:
-        diagram = _READERS[version](bytes(body[:length]), body[length:])
+        return _READERS[version](bytes(body[:length]), body[length:])
     except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as fault:
         raise InputError(f"the diagram is malformed: {fault}") from None
-    return diagram
 
 
 def _header(text: bytes) -> dict[str, Any]:
@@ -122,9 +114,8 @@ def _version_1(text: bytes, body: memoryview) -> DecisionDiagram:
     counts = [len(variables), header["nodes"], header["arcs"], header["children"]]
     sound = min(counts) >= 0 and len(body) == 4 * sum(counts) + 8 * header["arcs"]
     _require(sound, "its length is not the one that its header gives")
-    parent, variable, fans, child = np.split(
-        np.frombuffer(body, "<u4", sum(counts)), starts(counts)[1:-1]
-    )
+    indices = np.frombuffer(body, "<u4", sum(counts))
+    parent, variable, fans, child = np.split(indices, starts(counts)[1:-1])
     _require((parent <= len(parent)).all() and (variable < len(parent)).all(), "no such variable")
     _require((child < len(variable)).all(), "no such node")
     nodes = Nodes(

@@ -57,14 +57,9 @@ class Remarks:
                 self._read_shown(b"ind", rest, line)
             case [b"c", b"t", task]:
                 self.task = task
-            case [b"c", b"must", b"multiply", b"by", *rest] | [
-                b"c",
-                b"o",
-                b"must",
-                b"multiply",
-                b"by",
-                *rest,
-            ]:
+            case [b"c", b"must", b"multiply", b"by", *rest]:
+                self._read_multiplier(rest, line)
+            case [b"c", b"o", b"must", b"multiply", b"by", *rest]:
                 self._read_multiplier(rest, line)
             case [first, *rest] if first.startswith(b"x"):
                 self._read_xor([*filter(None, [first[1:]]), *rest], line)
@@ -127,10 +122,11 @@ class Remarks:
         named = [*self.weight_lines.items(), *(self.shown or {}).items(), *in_xors]
         for literal, line in named:
             if not 0 < abs(literal) <= most:
-                raise InputError(_out_of_range(literal, most), self._path, line)
-        for literal, line in self.weight_lines.items():
-            if fault := weight_fault(literal, self.weights):
+                fault = f"there is no variable {abs(literal)}: they are numbered from 1 to {most}"
                 raise InputError(fault, self._path, line)
+        for literal, line in self.weight_lines.items():
+            if wrong := weight_fault(literal, self.weights):
+                raise InputError(wrong, self._path, line)
         return max((abs(literal) for literal, _ in named), default=0)
 
 
@@ -143,10 +139,6 @@ def _ratio(text: str) -> float:
     if exact and not 1e-300 <= abs(float(exact)) <= 1e300:
         raise ValueError(text)
     return float(exact)
-
-
-def _out_of_range(literal: int, most: int) -> str:
-    return f"there is no variable {abs(literal)}: they are numbered from 1 to {most}"
 
 
 def exact_number(word: bytes) -> Fraction | None:

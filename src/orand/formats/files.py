@@ -101,8 +101,7 @@ def save(model: Model, path: FilePath) -> None:
 
 def writer(path: FilePath) -> ModuleType:
     """Return the module that writes this file's format, or refuse the suffix."""
-    with _naming(path):
-        return _module(path, WRITERS, "written")
+    return _module(path, WRITERS, "written")
 
 
 def load_evidence(path: FilePath, model: Model) -> dict[str, str]:
@@ -160,7 +159,7 @@ def _variables(model: Model) -> Variables:
 def _module(path: FilePath, suffixes: dict[str, str], verb: str) -> ModuleType:
     if (suffix := suffix_of(path)) not in suffixes:
         kind = f"a {suffix} file" if suffix else "a file without a suffix"
-        raise InputError(f"{kind} cannot be {verb}; the suffixes are {' '.join(suffixes)}")
+        raise InputError(f"{kind} cannot be {verb}; the suffixes are {' '.join(suffixes)}", path)
     with off_the_clock():
         return importlib.import_module(f"orand.formats.{suffixes[suffix]}")
 

@@ -54,9 +54,8 @@ _BY_PYAGRUM = re.compile(rb"<!--[^>]*?created by (?:py)?agrum", re.IGNORECASE)
 
 def read(path: FilePath) -> Model:
     document, scanner = Document(path, "smile"), Scanner()
-    named: dict[str, Node] = {}
-    strengths, combining, real, note = {}, dict[str, str | None](), dict[str, str](), NO_NOTE
-    later, later_strengths, plate = dict[str, Node](), dict[str, list[str]](), set[str]()
+    named, later = dict[str, Node](), dict[str, Node]()  # of the first slice, and of the others
+    combining, real, plate, note = dict[str, str | None](), dict[str, str](), set[str](), NO_NOTE
     by_pyagrum = bool(_BY_PYAGRUM.search(next(document.source.pieces(), b"")))
     for element, blame in document.entries():
         if document.section == "dynamic":
@@ -67,8 +66,6 @@ def read(path: FilePath) -> Model:
             if (first := named.get(attribute(element, "id"))) is None:
                 raise blame(f"there is no node {quoted(attribute(element, 'id'))}")
             declare(later, _node(element, blame, scanner, first.states))
-            if element.tag == "noisymax":
-                later_strengths[first.name] = _words(element, "strengths")
         elif document.section == "nodes":
             declare(named, node := _node(element, blame, scanner))
             real |= _real_names(element, REAL_NAME, node)
@@ -76,9 +73,7 @@ def read(path: FilePath) -> Model:
                 plate.add(node.name)
             elif place not in ("", "contemporal"):
                 raise node.error("belongs to the first or last slice alone; unroll it in GeNIe")
-            if element.tag == "noisymax":
-                strengths[node.name] = _words(element, "strengths")
-            elif element.tag in ("mau", "maux"):
+            if element.tag in ("mau", "maux"):
                 combining[node.name] = _expression(element, node)
         elif element.tag == "genie":
             by_pyagrum |= attribute(element, "app").lower().startswith("agrum")
@@ -87,14 +82,9 @@ def read(path: FilePath) -> Model:
                 if (name := attribute(drawn, "id")) in named:
                     named[name].note = _note(drawn, real.get(name, name))
     take_tables([*named.values(), *later.values()], scanner)
-    for nodes, orders in ((named, strengths), (later, later_strengths)):
-        for name, order in orders.items():
-            if (parameters := nodes[name].table) is not None:
-                nodes[name].gate = functools.partial(_noisy_max, parameters, order)
     if plate or later:
-        if not (
-            slices := attribute(document.sections.get("dynamic", Element("")), "numslices") or "10"
-        ).isdecimal():
+        slices = attribute(document.sections.get("dynamic", Element("")), "numslices") or "10"
+        if not slices.isdecimal():
             raise document.error(f"numslices must be a whole number, not {quoted(slices)}")
         constant = {real.get(name, name) for name in named.keys() - plate}
         first_slice = renamed(named, real)
@@ -136,14 +126,15 @@ def _node(element: Element, blame: Blame, scanner: Scanner, states: tuple[str, .
     if element.tag not in _ELEMENTS:
         raise node.error(f"is of type {quoted(element.tag)}, which cannot be read")
     node.kind, numbers = _ELEMENTS[element.tag]
-    node.states = states or interned(
-        tuple(attribute(state, "id") for state in element.findall("state"))
-    )
+    states = states or tuple([attribute(state, "id") for state in element.findall("state")])
+    node.states = interned(states)
     node.parents = tuple(_words(element, "parents"))
     if element.tag == "deterministic":
         node.table = deterministic(node, _words(element, "resultingstates"), {})
     elif numbers and (found := texts(element, numbers)):
         node.text = scanner.add(" ".join(found).encode())
+        if element.tag == "noisymax":
+            node.gate = functools.partial(_noisy_max, _words(element, "strengths"))
     if real := _real_names(element, REAL_STATES, node):
         node.states = interned(tuple(map(real.get, node.states, node.states)))
     return node
@@ -182,7 +173,7 @@ def _reverse_parents(named: dict[str, Node], may: bool) -> None:
 
 
 def _noisy_max(
-    parameters: Floats, strengths: list[str], variables: Variables, parents: list[int], child: int
+    strengths: list[str], parameters: Floats, variables: Variables, parents: list[int], child: int
 ) -> NoisyMaxFactor:
     """Return the factor of GeNIe's parameters, which are a row for each state of each parent, in
     the order of any `strengths`, and then the leak.

@@ -22,11 +22,12 @@ from orand.model.global_factors import (
     Regular,
     Shape,
     Totals,
+    by_state,
     cardinality,
 )
 from orand.model.inequalities import REACH, Inequalities
 from orand.model.variables import Variables
-from orand.runtime.arrays import Ints, ints, owners, starts
+from orand.runtime.arrays import Ints, ints
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _GAPS: dict[str, Shape] = {"hard": "flat", "lin": "linear", "var": "linear", "quad": "square"}
@@ -96,11 +97,7 @@ class Function:
 
     def weighed(self, addends: Sequence[Ints], lower: int, upper: int) -> Inequalities:
         """Bounds on a sum to which each state of each variable adds so much."""
-        start = starts(self.sizes)
-        place = owners(start)
-        state = np.arange(start[-1]) - start[place]
-        weights = np.concatenate([ints([]), *addends])
-        return Inequalities.of(0, ints(self.scope)[place], state, weights, [lower], [upper])
+        return Inequalities.of(0, *by_state(self.scope, addends), [lower], [upper])
 
     def listed(
         self, variables: Any, states: Any, weights: Any, lower: int, upper: int
@@ -305,9 +302,8 @@ def _deltas(f: Function, listed: set[tuple[int, int]]) -> Iterator[GlobalFactor]
     for variable, own in deltas.items():
         states = np.arange(len(own))
         prices = [delta * f.tick for delta in own.tolist()]
-        yield Regular(
-            [variable], [states], Arcs(0 * states, states, 0 * states), [*prices, 0, 0], f.text
-        )
+        loops = Arcs(0 * states, states, 0 * states)
+        yield Regular([variable], [states], loops, [*prices, 0, 0], f.text)
 
 
 def _regular(f: Function) -> Iterator[GlobalFactor]:

@@ -3,6 +3,7 @@
 import importlib
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -120,9 +121,8 @@ def _pgmpy_states(variables: list[Any], factors: list[Any]) -> dict[Any, list[An
 
 def _pgmpy_table(factor: Any, scope: list[Any], states: dict[Any, list[Any]]) -> Floats:
     """Return a factor's values over `scope`, matched by name: each has its own order of states."""
-    table = np.asarray(factor.values, np.float64).transpose(
-        list(map(factor.variables.index, scope))
-    )
+    axes = list(map(factor.variables.index, scope))
+    table = np.asarray(factor.values, np.float64).transpose(axes)
     for axis, variable in enumerate(scope):
         if (own := factor.state_names[variable]) != states[variable]:
             if set(own) != set(states[variable]):
@@ -178,19 +178,15 @@ def _named_tables(model: MarkovNetwork) -> list[tuple[dict[str, list[Any]], Floa
         raise InputError("the model has no variable")
     merged: dict[frozenset[int], tuple[list[int], Floats]] = {}
     for scope, entries in each_table(weights(model)):
-        table = (
-            entries.reshape(variables.sizes[scope]) if scope else entries.repeat(variables.sizes[0])
-        )
-        scope = scope or [0]
+        if not scope:  # A constant goes to the first variable.
+            scope, entries = [0], entries.repeat(variables.sizes[0])
         first, product = merged.get(frozenset(scope), (scope, 1.0))
-        with np.errstate(over="raise", under="raise"):
-            try:
-                merged[frozenset(scope)] = (
-                    first,
-                    product * table.transpose(list(map(scope.index, first))),
-                )
-            except FloatingPointError:
-                raise InputError("the product of two tables does not fit a double") from None
+        table = entries.reshape(variables.sizes[scope]).transpose(list(map(scope.index, first)))
+        try:
+            with np.errstate(over="raise", under="raise"):
+                merged[frozenset(scope)] = first, product * table
+        except FloatingPointError:
+            raise InputError("the product of two tables does not fit a double") from None
     for variable in sorted(set(range(len(variables))).difference(*merged)):
         merged[frozenset([variable])] = [variable], np.ones(variables.sizes[variable])
     return [
@@ -230,7 +226,9 @@ def from_pyagrum(model: Any, *, dynamic: bool = False) -> Model:
         return MarkovNetwork(states, [(t.names[::-1], _pyagrum_table(t)) for t in tensors])
     nodes = []
     for node, name in zip(variables, states):
-        kind = _pyagrum_kind(model, node) if isinstance(model, gum.InfluenceDiagram) else "chance"
+        kind: Kind = "chance"
+        if isinstance(model, gum.InfluenceDiagram) and not model.isChanceNode(node):
+            kind = "utility" if model.isUtilityNode(node) else "decision"
         if kind == "decision":
             parents, table = [variables[p].name() for p in sorted(model.parents(node))], None
         else:
@@ -239,13 +237,10 @@ def from_pyagrum(model: Any, *, dynamic: bool = False) -> Model:
         nodes.append(Node(name, kind, states[name], tuple(parents), table))
     result = assemble(by_name(nodes))
     if dynamic:
-        if not isinstance(result, BayesianNetwork) or any(
-            name[-1:] not in ("0", "t") for name in states
-        ):
+        if not isinstance(result, BayesianNetwork) or {name[-1:] for name in states} - {"0", "t"}:
             raise InputError("a dynamic network is a BayesNet whose names all end in 0 or t")
-        return DynamicNetwork.from_slices(
-            result, {name: (name[:-1], name[-1] == "t") for name in states}
-        )
+        places = {name: (name[:-1], name[-1] == "t") for name in states}
+        return DynamicNetwork.from_slices(result, places)
     return result.with_recall("limited") if isinstance(result, InfluenceDiagram) else result
 
 
@@ -261,12 +256,6 @@ def _pyagrum_table(tensor: Any) -> Floats:
         )
     table: Floats = tensor.reorganize(list(tensor.names)).toarray()
     return table
-
-
-def _pyagrum_kind(diagram: Any, node: int) -> Kind:
-    if diagram.isUtilityNode(node):
-        return "utility"
-    return "decision" if diagram.isDecisionNode(node) else "chance"
 
 
 def to_pyagrum(model: Model) -> Any:
@@ -351,26 +340,24 @@ def to_networkx(model: Model, *, primal: bool = False) -> Any:
     """
     require(model, "a NetworkX graph", Network, InfluenceDiagram)
     networkx, variables = _imported("networkx"), model.variables
-    directed = isinstance(model, BayesianNetwork | InfluenceDiagram) and not primal
-    graph = networkx.DiGraph() if directed else networkx.Graph()
-    graph.add_nodes_from((name, {"states": states}) for name, states in variables)
-    if directed and isinstance(model, BayesianNetwork | InfluenceDiagram):
-        networkx.set_node_attributes(graph, "chance", "kind")
+    nodes = ((name, {"states": states}) for name, states in variables)
+    if isinstance(model, BayesianNetwork | InfluenceDiagram) and not primal:
+        graph = networkx.DiGraph()
+        graph.add_nodes_from(nodes, kind="chance")
         if isinstance(model, InfluenceDiagram):
             graph.add_nodes_from(map(variables.name, model.decisions), kind="decision")
             graph.add_nodes_from(model.utility_names, kind="utility", states=())
         graph.add_edges_from([(parent, name) for name in graph for parent in model.parents(name)])
         return graph
+    graph = networkx.Graph()
+    graph.add_nodes_from(nodes)
     for scope in _scopes(model):
         graph.add_edges_from(itertools.combinations(map(variables.name, scope), 2))
     return graph
 
 
-def _scopes(model: Model) -> list[list[int]]:
+def _scopes(model: Model) -> list[Sequence[int]]:
     if isinstance(model, InfluenceDiagram):
         return [scope for scope, _ in each_table(model.chance.joined(model.utilities))]
     assert isinstance(model, Network)
-    return [
-        *(scope for scope, _ in each_table(model.tables)),
-        *(list(f.scope) for f in model.compact),
-    ]
+    return [*(scope for scope, _ in each_table(model.tables)), *(f.scope for f in model.compact)]

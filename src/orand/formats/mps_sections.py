@@ -4,6 +4,7 @@ It passes over OBJNAME and any section that it does not know, and merges the set
 which only the first counts. Lines that must go become comments, so all others keep their numbers.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -15,8 +16,9 @@ _SET_ASIDE = {b"OBJNAME", b"LAZYCONS", b"USERCUTS"}  # The last two list more of
 _NOT_LINEAR = {b"QUADOBJ", b"QMATRIX", b"QSECTION", b"QCMATRIX", b"SOS", b"SETS", b"INDICATORS"}
 _SECTIONS = _KNOWN | _SET_ASIDE | _NOT_LINEAR
 _SENSES = {b"MAX", b"MAXIMIZE", b"MAXIMISE", b"MIN", b"MINIMIZE", b"MINIMISE"}
-_HEADING = re.compile(rb"^(?:[^\s*]\S*+|[ \t]++[A-Za-z]++(?=[ \t\r]*+$))", re.MULTILINE)
-_PULP_SENSE = re.compile(rb"^\*SENSE:(MAX|MIN)", re.IGNORECASE | re.MULTILINE)
+# These two begin with a literal, which lets the search skip ahead.
+_HEADING = re.compile(rb"\n([^\s*]\S*+|[ \t]++[A-Za-z]++(?=[ \t\r]*+$))", re.MULTILINE)
+_PULP_SENSE = re.compile(rb"\*(?<![^\n]\*)(?i:SENSE:(MAX|MIN))")
 _LINE = re.compile(rb"^[ \t]*[^\s*][^\n]*", re.MULTILINE)
 
 
@@ -27,31 +29,29 @@ class MpsSections:
         self._source, self._data = source, source.data
         self._spans: dict[bytes, list[tuple[int, int]]] = {}
         self._dropped: list[int] = []  # Each is the offset of a line that must go.
-        headings = list(self._headings())
-        for found, end in zip(
-            headings, [*(each.start() for each in headings[1:]), len(self._data)]
-        ):
-            name = found[0].strip().upper()
-            self._spans.setdefault(name, []).append((found.end(), end))
+        headings = [*self._headings(), (b"", len(self._data), 0)]
+        for (name, start, begin), (_, end, _) in itertools.pairwise(headings):
+            self._spans.setdefault(name, []).append((begin, end))
             if name in _SET_ASIDE | {b"OBJSENSE"}:
-                self._dropped.append(found.start())
+                self._dropped.append(start)
 
-    def _headings(self) -> Iterator[re.Match[bytes]]:
+    def _headings(self) -> Iterator[tuple[bytes, int, int]]:
+        """Yield each heading's name, the offset of its line, and that of the end of its word."""
         section = b""
-        for found in _HEADING.finditer(self._data):
-            name = found[0].strip().upper()
-            end = self._data.find(b"\n", found.end())
-            alone = not self._data[found.end() : None if end < 0 else end].strip()
+        for found in _HEADING.finditer(b"\n" + self._data):
+            name, start, after = found[1].strip().upper(), found.start(), found.end() - 1
+            end = self._data.find(b"\n", after)
+            alone = not self._data[after : None if end < 0 else end].strip()
             in_head = section in (b"", b"NAME", b"OBJSENSE", b"OBJNAME")
             if name in _SECTIONS and (alone or in_head or name in _NOT_LINEAR | {b"OBJSENSE"}):
-                yield found
+                yield name, start, after
                 if (section := name) == b"ENDATA":
                     return
             elif section == b"" and not name.startswith(b"OBJ"):
-                self._dropped.append(found.start())  # It is a title.
+                self._dropped.append(start)  # It is a title.
             elif section in (b"", b"NAME") or (alone and not in_head):
-                fault = f"{quoted(found[0].strip())} is not a section of a 0-1 program"
-                raise self._source.error(fault, found.start())
+                fault = f"{quoted(found[1].strip())} is not a section of a 0-1 program"
+                raise self._source.error(fault, start)
 
     def _lines(self, *sections: bytes) -> Iterator[tuple[int, list[bytes]]]:
         """The offset and the words of each line of data."""
@@ -68,9 +68,8 @@ class MpsSections:
         spans = self._spans[section]
         words = re.sub(rb"\n\*[^\n]*", b"", b"".join(self._data[a:b] for a, b in spans)).split()
         if len(words) != 1:
-            raise self._source.error(
-                f"{section.decode()} must be followed by one word", spans[0][0]
-            )
+            fault = f"{section.decode()} must be followed by one word"
+            raise self._source.error(fault, spans[0][0])
         return words[0], spans[0][0]
 
     def maximises(self) -> bool:
@@ -107,14 +106,11 @@ class MpsSections:
         place = int(section == b"BOUNDS")
         if not (head := next(self._lines(section), (0, []))[1][place:]):
             return
-        other = re.compile(
-            rb"\n[ \t]*+%s(?!%s\s)\S" % (rb"\S++[ \t]++" * place, re.escape(head[0]))
-        )
+        kind = rb"\S++[ \t]++" * place
+        other = re.compile(rb"\n[ \t]*+%s(?!%s\s)\S" % (kind, re.escape(head[0])))
         if not any(other.search(self._data, *span) for span in self._spans[section]):
             return
-        listing = (
-            self._lines(b"COLUMNS") if place else self._lines(b"ROWS", b"LAZYCONS", b"USERCUTS")
-        )
+        listing = self._lines(*[b"COLUMNS"] if place else [b"ROWS", b"LAZYCONS", b"USERCUTS"])
         names, first = {words[0 if place else -1] for _, words in listing}, None
         for offset, words in self._lines(section):
             rest = words[place:]

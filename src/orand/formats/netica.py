@@ -15,13 +15,13 @@ from orand.formats.nodes import (
     assemble,
     declare,
     deterministic,
+    filled,
     interned,
     noted,
     take_tables,
 )
-from orand.formats.room import claim
 from orand.formats.scanner import Scanner, scan_floats
-from orand.formats.source import MAX_ENTRIES, FilePath, Source, quoted
+from orand.formats.source import FilePath, Source, quoted
 from orand.model.networks import Model
 from orand.model.notes import Note
 from orand.runtime.arrays import Floats
@@ -48,7 +48,7 @@ def read(path: FilePath) -> Model:
     short = set()
     for name, count in rows.items():
         if (node := named[name]).table is None:
-            node.table = _uniform(node, count)
+            node.table = filled(node, count, 1 / len(node.states))  # as in Netica
         elif node.text is not None and node.table.size < count * len(node.states):
             short.add(name)
     for description in _descriptions(source) if short else ():
@@ -71,14 +71,6 @@ def _descriptions(source: Source) -> Iterator["_Description"]:
                 yield description
     if nets != 1:
         raise source.error(f"the file holds {nets} bnet blocks, not one", 0)
-
-
-def _uniform(node: Node, rows: int) -> Floats:
-    """The table that Netica gives a node without one."""
-    if (entries := rows * len(node.states)) > MAX_ENTRIES:
-        raise node.error(f"has a table of more than {MAX_ENTRIES:,} entries, which is the limit")
-    claim(8 * entries)
-    return np.full(entries, 1 / len(node.states))
 
 
 def _is_node(block: Block) -> bool:

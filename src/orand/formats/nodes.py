@@ -1,6 +1,7 @@
 """Directed models as lists of named nodes: what most editors' files and libraries' objects hold."""
 
 import functools
+import itertools
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -24,9 +25,8 @@ from orand.runtime.arrays import Floats, Ints, ints, starts
 
 Kind: TypeAlias = Literal["chance", "decision", "utility"]
 Blame: TypeAlias = Callable[[str], InputError]  # adds a place in a file to a message
-# Makes a conditional distribution that is not a table, from the indices of parents and child.
-MakeGate: TypeAlias = Callable[[Variables, list[int], int], CompactConditional]
-
+# Makes a gate from a node's numbers, and from the indices of its parents and of itself.
+MakeGate: TypeAlias = Callable[[Floats, Variables, list[int], int], CompactConditional]
 
 FILE_TOLERANCE = 0.01  # how far from 1 a row may sum in a file: people type thirds as 0.33
 _COORDINATE = re.compile(r"-?[0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]+)?")
@@ -130,13 +130,18 @@ def take_tables(nodes: Iterable[Node], scanner: Scanner) -> Floats:
     return values
 
 
+def filled(node: Node, rows: int, value: float) -> Floats:
+    """Return a table of so many rows that the file does not list, or refuse one too large."""
+    if (entries := rows * len(node.states)) > MAX_ENTRIES:
+        raise node.error(f"has a table of more than {MAX_ENTRIES:,} entries, which is the limit")
+    claim(8 * entries)
+    return np.full(entries, value, np.float64)
+
+
 def deterministic(node: Node, outcomes: Sequence[str], aliases: dict[str, int]) -> Floats:
     """Return the table that gives each row's outcome, a state or its alias, a probability of 1."""
     index = aliases | {state: number for number, state in enumerate(node.states)}
-    if len(outcomes) * len(node.states) > MAX_ENTRIES:
-        raise node.error(f"has a table of more than {MAX_ENTRIES:,} entries, which is the limit")
-    claim(8 * len(outcomes) * len(node.states))
-    table = np.zeros((len(outcomes), len(node.states)))
+    table = filled(node, len(outcomes), 0).reshape(len(outcomes), len(node.states))
     try:
         table[np.arange(len(outcomes)), [index[outcome] for outcome in outcomes]] = 1
     except KeyError as error:
@@ -225,29 +230,27 @@ def check_node(node: Node, named: dict[str, Node]) -> None:
 
 
 def _bound(variables: Variables, node: Node) -> CompactConditional:
-    assert node.gate is not None
+    assert node.gate is not None and node.table is not None
     try:
-        parents = variables.indices(node.parents)
-        return node.gate(variables, parents, variables.index(node.name))
+        *parents, child = variables.indices([*node.parents, node.name])
+        return node.gate(node.table, variables, parents, child)
     except InputError as error:
         raise node.blame(str(error)) from None
 
 
 def _packed(variables: Variables, nodes: Iterable[Node]) -> Tables:
-    arities, tables = [], []
-    scope: list[int] = []
+    arities, tables, scope = [], [], list[int]()
+    index = dict(zip(variables.names, itertools.count()))
     for node in nodes:
         family = node.parents if node.kind == "utility" else (*node.parents, node.name)
         table = tabulated(variables, _bound(variables, node)) if node.gate else node.table
         assert table is not None
         arities.append(len(family))
-        scope += map(variables.index, family)
+        scope += map(index.__getitem__, family)
         tables.append(table)
     start = starts([table.size for table in tables])
     claim(8 * int(start[-1]))
-    values = np.empty(start[-1])
-    for table, begin in zip(tables, start.data):
-        values[begin : begin + table.size] = table.ravel()
+    values = np.concatenate([np.empty(0), *tables], axis=None)
     return Tables(variables.sizes, starts(arities), ints(scope), start, values)
 
 

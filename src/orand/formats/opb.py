@@ -16,7 +16,7 @@ from orand.formats.room import Growing, claim
 from orand.formats.source import FilePath, Source, blanked, quoted
 from orand.model.batches import chunks
 from orand.model.errors import InputError
-from orand.model.program import LinearSystem, ZeroOneProgram
+from orand.model.program import LinearSystem, ProgramParts, ZeroOneProgram
 from orand.model.written import WHOLE_FLOATS, kept_exactly
 from orand.runtime.arrays import Flags, Ints, Numbers, full, ints, starts
 from orand.runtime.stopping import heed
@@ -150,9 +150,8 @@ def read(path: FilePath) -> ZeroOneProgram:
     start = starts(has_literal)[np.append(np.flatnonzero(opens), len(mark))]
     literal, products = _linearised(start, words.literal[has_literal], names)
     count = len(relations) + 1
-    start, column, coefficient, constant = _collected(
-        statement, literal, words.number[opens], count
-    )
+    numbers = words.number[opens]
+    start, column, coefficient, constant = _collected(statement, literal, numbers, count)
     costs = np.zeros(len(names), coefficient.dtype)
     costs[column[: start[1]]] = coefficient[: start[1]]
     bound = _exact(words.number[relations + 1] - constant[1:])
@@ -164,7 +163,8 @@ def read(path: FilePath) -> ZeroOneProgram:
         np.where(mark[relations] == _AT_LEAST, math.inf, bound),
     )
     system = stated.joined(_definitions(products)) if products else stated
-    return ZeroOneProgram.from_system(names, _exact(costs), system, mark[0] == _MAX, constant[0])
+    parts = ProgramParts(names, _exact(costs), system, mark[0] == _MAX, constant[0])
+    return ZeroOneProgram.from_parts(parts)
 
 
 def _exact(numbers: Numbers) -> Numbers:

@@ -22,7 +22,7 @@ from orand.formats.mps_sections import MpsSections
 from orand.formats.room import claim
 from orand.formats.source import FilePath, Source, blanked, quoted, suffix_of
 from orand.model.errors import InputError
-from orand.model.program import LinearSystem, ZeroOneProgram
+from orand.model.program import LinearSystem, ProgramParts, ZeroOneProgram
 from orand.model.written import as_written, leeway
 from orand.runtime.arrays import Floats
 
@@ -45,14 +45,6 @@ _LARGE = 4 << 20  # bytes, which HiGHS parses in up to 0.4 s
 _BYTES_A_BYTE = {".lp": 16, ".mps": 5}  # that HiGHS takes to parse a file
 _PLACE = re.compile(r"-->.*:(\d+):\d+")
 _NAME = re.compile(r'"([^"]+)"')
-
-
-class _Parsed(NamedTuple):
-    names: list[str]
-    costs: Floats
-    inequalities: LinearSystem
-    maximise: bool
-    offset: float
 
 
 class _Fault(NamedTuple):
@@ -82,10 +74,7 @@ def read(path: FilePath) -> ZeroOneProgram:
         Path(copy).unlink()
     if isinstance(found, _Fault):
         raise InputError(found.message, path, found.line)
-    maximise |= found.maximise
-    return ZeroOneProgram.from_system(
-        found.names, found.costs, found.inequalities, maximise, found.offset
-    )
+    return ZeroOneProgram.from_parts(found._replace(maximise=maximise or found.maximise))
 
 
 def _check_digits(source: Source, suffix: str) -> None:
@@ -110,7 +99,7 @@ def _check_digits(source: Source, suffix: str) -> None:
             )
 
 
-def _parsed_apart(path: str) -> _Parsed | _Fault:
+def _parsed_apart(path: str) -> ProgramParts | _Fault:
     """Parse in another process, which can be stopped: HiGHS holds Python's lock as it parses."""
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-P", "-c", f"import {__name__} as m; m._serve()", path]
@@ -118,7 +107,7 @@ def _parsed_apart(path: str) -> _Parsed | _Fault:
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         return _Fault(f"the process that parses it failed: {reason or done.returncode}")
-    found: _Parsed | _Fault = pickle.loads(done.stdout)
+    found: ProgramParts | _Fault = pickle.loads(done.stdout)
     return found
 
 
@@ -126,7 +115,7 @@ def _serve() -> None:
     pickle.dump(_parsed(sys.argv[1]), sys.stdout.buffer)
 
 
-def _parsed(path: str) -> _Parsed | _Fault:
+def _parsed(path: str) -> ProgramParts | _Fault:
     highs = highspy.Highs()
     log: list[str] = []
     for name, setting in _OPTIONS.items():
@@ -158,7 +147,7 @@ def _parsed(path: str) -> _Parsed | _Fault:
         return fault
     inequalities = _system(highs, lp, lower, upper)
     maximise = lp.sense_ == highspy.ObjSense.kMaximize
-    return _Parsed(names, np.array(lp.col_cost_), inequalities, maximise, lp.offset_)
+    return ProgramParts(names, np.array(lp.col_cost_), inequalities, maximise, lp.offset_)
 
 
 def _fault(path: str, logged: str) -> _Fault:

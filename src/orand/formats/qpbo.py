@@ -39,15 +39,9 @@ def read(path: FilePath) -> CostNetwork:
     scopes, weight = ints(numbers[:, :2]) - 1, numbers[:, 2]
     is_pair, states = scopes[:, 0] != scopes[:, 1], ints([1, -1] if size < 0 else [0, 1])
     arities = np.repeat([1, 2], [len(weight) - is_pair.sum(), is_pair.sum()])
-    tables = Tables(
-        full(count, 2),
-        starts(arities),
-        np.append(scopes[~is_pair, 0], scopes[is_pair]),
-        starts(2 * arities),
-        np.append(
-            np.outer(weight[~is_pair], states),
-            np.outer(2 * weight[is_pair], np.outer(states, states)),
-        ),
-    )
+    scope = np.append(scopes[~is_pair, 0], scopes[is_pair])
+    linear = np.outer(weight[~is_pair], states)
+    values = np.append(linear, np.outer(2 * weight[is_pair], np.outer(states, states)))
+    tables = Tables(full(count, 2), starts(arities), scope, starts(2 * arities), values)
     variables = Variables(tables.sizes, states=[("1", "-1")] * count if size < 0 else None, first=1)
     return CostNetwork.from_tables(variables, *whole_costs(tables, None, entries < 0))

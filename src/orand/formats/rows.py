@@ -111,21 +111,19 @@ class Rows:
         columns, labels, first = [], list[str | None]([None]), None
         unknown = np.zeros(0, np.uint32)
         for column, variable in zip(self.columns, self._variables(variables)):
-            names = variables.states(variable)
-            found = _states_of(column, variables.states(variable))
+            name, names = variables.name(variable), variables.states(variable)
+            found = _states_of(column, names)
             marks = np.zeros(len(found), np.uint32)
             for code, cell in enumerate(column.cells):
                 if found[code] is None and cell.casefold() not in MISSING_MARKS:
-                    first = first or self._no_state(
-                        column, code, variables[variables.name(variable)]
-                    )
+                    first = first or self._no_state(column, code, variables[name])
                     marks[code] = len(labels)
-                    labels.append(f"{variables.name(variable)}={cell}")
+                    labels.append(f"{name}={cell}")
             if marks.any():
                 own = marks[column.codes]
                 unknown = np.where(unknown, unknown, own) if len(unknown) else own
             cells = ["" if state is None or state < 0 else names[state] for state in found]
-            columns.append(Column(variables.name(variable), cells, column.codes))
+            columns.append(Column(name, cells, column.codes))
         rows = replace(self, columns=columns, unheaded={})
         return rows, Cells(unknown, labels) if first else None, first
 
@@ -140,21 +138,23 @@ class Rows:
 
     def _variables(self, variables: Variables) -> list[int]:
         """Return each column's variable, by its name as written or else ignoring letter case."""
-        known = all(column.heading in variables for column in self.columns)
-        names = _Names(() if known else variables.names)
-        listed = [self._variable(column.heading, variables, names) for column in self.columns]
+        folded = defaultdict(list)
+        if not all(column.heading in variables for column in self.columns):
+            for variable, name in enumerate(variables.each_name()):
+                folded[name.strip().casefold()].append(variable)
+        listed = [self._variable(column.heading, variables, folded) for column in self.columns]
         if len(set(listed)) < len(listed):
             twice = Counter(listed).most_common(1)[0][0]
             raise self.error(f"two columns are for the variable {variables.name(twice)!r}", -1)
         self._check_unheaded(variables, listed)
         return listed
 
-    def states(self, variables: Variables) -> tuple[Ints, Ints]:
-        """Return the variable of each column, and an array with a line of their states for each
-        row.
-        """
-        observations = self.observations(variables)
-        return observations.variables, observations.states(np.arange(self.count)).T
+    def states(self, variables: Variables, sizes: Ints) -> Numbers:
+        """Return a line for each of the `sizes`, with that variable's state in each row, or -1."""
+        states = np.full((len(sizes), self.count), -1, np.min_scalar_type(-sizes.max()))
+        for variable, meaning, codes in zip(*self.observations(variables)):
+            states[variable] = meaning[codes]
+        return states
 
     def _check_unheaded(self, variables: Variables, listed: list[int]) -> None:
         """Refuse a filled column without a heading, unless it is the index of a data frame.
@@ -168,23 +168,20 @@ class Rows:
             if place == rank and counting and len(cells) >= min(self.count, _MOST_UNHEADED):
                 continue
             absent = set(variables.each_states(set(range(len(variables))).difference(listed)))
-            if place > rank or any(
-                all(
-                    cell in own or spellings(own).equal(cell, any_case=True) is not None
-                    for cell in cells
-                )
-                for own in absent
-            ):
+            if place > rank or any(_could_be_states(cells, own) for own in absent):
                 fault = f"column {place + 1} has no heading, but holds {cells[0]!r}"
                 raise self.error(f"{fault}; name its variable, or delete the column", -1)
 
-    def _variable(self, heading: str, variables: Variables, names: "_Names") -> int:
-        index = variables.index(heading) if heading in variables else names.find(heading)
-        if index is None:
-            hint = suggestion(heading, variables.names)
-            fault = f"the column {heading!r} is no variable of the model{hint}"
-            raise self.error(f"{fault} (--keep, or keep=, passes a column through)", -1)
-        return index
+    def _variable(self, heading: str, variables: Variables, folded: Mapping[str, list[int]]) -> int:
+        """An apostrophe may guard a cell from a spreadsheet, and a whole number may end in .0."""
+        for spelling in (heading, heading.removeprefix("'"), heading.removesuffix(".0")):
+            if spelling in variables:
+                return variables.index(spelling)
+        if len(alike := folded.get(heading.casefold(), [])) == 1:
+            return alike[0]
+        hint = suggestion(heading, variables.names)
+        fault = f"the column {heading!r} is no variable of the model{hint}"
+        raise self.error(f"{fault} (--keep, or keep=, passes a column through)", -1)
 
     def _no_state(self, column: Column, code: int, variable: Variable) -> InputError:
         cell, row = column.cells[code], int((column.codes == code).argmax())
@@ -219,20 +216,9 @@ def _respelled(cell: str, places: dict[str, int], others: Spellings) -> int | No
     return others.containing(cell) if state is None else state
 
 
-class _Names:
-    def __init__(self, names: Sequence[str]) -> None:
-        self._places = dict(zip(names, itertools.count()))
-        self._folded: dict[str, int | None] = {}
-
-    def find(self, text: str) -> int | None:
-        """An apostrophe may guard a cell from a spreadsheet, and a whole number may end in .0."""
-        for spelling in (text, text.removeprefix("'"), text.removesuffix(".0")):
-            if spelling in self._places:
-                return self._places[spelling]
-        for name, place in () if self._folded else self._places.items():
-            folded = name.strip().casefold()
-            self._folded[folded] = None if folded in self._folded else place
-        return self._folded.get(text.casefold())
+def _could_be_states(cells: Sequence[str], names: tuple[str, ...]) -> bool:
+    equal = spellings(names).equal
+    return all(cell in names or equal(cell, any_case=True) is not None for cell in cells)
 
 
 class _Coder:
@@ -271,41 +257,40 @@ def _column(heading: object, cells: list[Any], codes: Numbers) -> Column:
     return Column(str(heading).strip(), texts, codes, values)
 
 
-def _categorical(heading: object, native: Any, levels: Levels) -> Column:
-    """Return a categorical column, made from pandas' own codes.
+def _coded(heading: object, native: Any, blocks: Iterable[Sequence[Any]]) -> Column:
+    """Return the column of these blocks of cells, or that of pandas' own codes if it has any.
 
-    Its list of cells would turn whole intervals into decimal ones as soon as one cell is missing.
+    A categorical's list of cells would turn whole intervals into decimal ones as soon as one cell
+    is missing.
     """
-    used, codes = np.unique(getattr(native, "cat", native).codes, return_inverse=True)
-    cells = [None if code < 0 else levels[code] for code in used.tolist()]
-    column = _column(heading, cells, codes.astype(np.min_scalar_type(len(cells))))
-    return column._replace(levels=levels)
+    levels, categorical = levels_of(native), getattr(native, "cat", native)
+    if levels is not None and hasattr(categorical, "codes"):
+        used, codes = np.unique(categorical.codes, return_inverse=True)
+        cells = [None if code < 0 else levels[code] for code in used.tolist()]
+        column = _column(heading, cells, codes.astype(np.min_scalar_type(len(cells))))
+        return column._replace(levels=levels)
+    coder = _Coder(heading)
+    for block in blocks:
+        coder.add(block)
+    return coder.column()._replace(levels=levels)
 
 
-def _of_whole_numbers(heading: object, numbers: Numbers, least: int, span: int) -> Column:
+def _of_whole_numbers(heading: object, numbers: Numbers, least: int) -> Column:
     """Return a column of few distinct numbers, without a step in Python for each cell."""
     places = np.subtract(numbers, least, dtype=np.int64, casting="unsafe")
-    is_used = np.bincount(places, minlength=span) > 0
+    is_used = np.bincount(places) > 0
     code = (is_used.cumsum() - 1).astype(np.min_scalar_type(is_used.sum()))
-    return _column(
-        heading, [least + k for k in np.flatnonzero(is_used).tolist()], code.take(places)
-    )
-
-
-def _has_codes(native: object) -> bool:
-    return hasattr(getattr(native, "cat", native), "codes")
+    cells = [least + k for k in np.flatnonzero(is_used).tolist()]
+    return _column(heading, cells, code.take(places))
 
 
 def rows_of_columns(columns: Mapping[Any, Iterable[Any]]) -> Rows:
-    listed = []
-    for heading, column in columns.items():
-        if (levels := levels_of(column)) is not None and _has_codes(column):
-            listed.append(_categorical(heading, column, levels))
-            continue
-        coder, cells = _Coder(heading), iter(column)
+    def blocks(column: Iterable[Any]) -> Iterator[list[Any]]:
+        cells = iter(column)
         while block := list(itertools.islice(cells, _BLOCK)):
-            coder.add(block)
-        listed.append(coder.column()._replace(levels=levels))
+            yield block
+
+    listed = [_coded(heading, column, blocks(column)) for heading, column in columns.items()]
     if len(lengths := {len(column.codes) for column in listed}) > 1:
         raise InputError("the columns of the table are not of one length")
     return Rows(listed, max(lengths, default=0))
@@ -328,32 +313,26 @@ def frame_of(native: Any) -> Any:
 
 
 def rows_of_frame(native: Any, skipped: Collection[object] = ()) -> Rows:
-    frame, columns = frame_of(native), []
-    for series in frame.iter_columns():
-        if series.name in skipped:
-            continue
-        native = series.to_native()
-        if (levels := levels_of(native)) is not None and _has_codes(native):
-            columns.append(_categorical(series.name, native, levels))
-            continue
-        if series.dtype.is_integer() and len(series) and not series.null_count():
-            numbers = series.to_numpy()
-            if (
-                (span := int(numbers.max()) - (least := int(numbers.min())) + 1)
-                <= _BLOCK
-                > abs(least)
-            ):
-                columns.append(_of_whole_numbers(series.name, numbers, least, span))
-                continue
-        coder = _Coder(series.name)
-        for first in range(0, len(frame), _BLOCK):
-            block = series[first : first + _BLOCK]
-            cells = block.to_list()
-            for row in np.flatnonzero(block.is_null().to_numpy()).tolist():
-                cells[row] = None  # each library has its own marks of a missing value
-            coder.add(cells)
-        columns.append(coder.column()._replace(levels=levels))
+    frame = frame_of(native)
+    columns = [_of_series(own) for own in frame.iter_columns() if own.name not in skipped]
     return Rows(columns, len(frame))
+
+
+def _of_series(series: Any) -> Column:
+    if series.dtype.is_integer() and len(series) and not series.null_count():
+        numbers = series.to_numpy()
+        least, most = int(numbers.min()), int(numbers.max())
+        if max(most - least, abs(least)) < _BLOCK:
+            return _of_whole_numbers(series.name, numbers, least)
+
+    def cells_from(first: int) -> list[Any]:
+        block = series[first : first + _BLOCK]
+        cells: list[Any] = block.to_list()
+        for row in np.flatnonzero(block.is_null().to_numpy()).tolist():
+            cells[row] = None  # each library has its own marks of a missing value
+        return cells
+
+    return _coded(series.name, series.to_native(), map(cells_from, range(0, len(series), _BLOCK)))
 
 
 def _records(source: Stream) -> Iterator[_Record]:

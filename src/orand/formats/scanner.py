@@ -8,6 +8,7 @@ A decimal m * 10^e is correctly rounded by one operation when m < 2^53 and |e| <
 100 bits, from pairs of doubles (Dekker, 1971), and deferred if it lies too near a tie.
 """
 
+import contextlib
 import functools
 import itertools
 import math
@@ -134,12 +135,7 @@ def _word(separators: bytes) -> re.Pattern[bytes]:
 
 def spaced(text: bytes, separators: bytes) -> list[bytes]:
     """Return the words of a text, as the scanners see them."""
-    return text.translate(_to_blanks(separators)).split()
-
-
-@functools.cache
-def _to_blanks(separators: bytes) -> bytes:
-    return bytes.maketrans(separators, b" " * len(separators))
+    return text.translate(bytes.maketrans(separators, b" " * len(separators))).split()
 
 
 def _clipped(word: bytes) -> int:
@@ -153,14 +149,11 @@ def _converted(words: list[bytes], convert: Callable[[bytes], Any], dtype: Any) 
             return np.fromiter(map(float, words), dtype, len(words))
         return np.fromiter(map(int, words), dtype, len(words)).clip(-LARGEST)
     except (ValueError, OverflowError):
-        return np.fromiter(_while_numbers(words, convert), dtype)
-
-
-def _while_numbers(words: list[bytes], convert: Callable[[bytes], Any]) -> Iterator[Any]:
-    try:
-        yield from map(convert, words)
-    except ValueError:
-        return
+        values = []
+        with contextlib.suppress(ValueError):
+            for word in words:
+                values.append(convert(word))
+        return np.array(values, dtype)
 
 
 def scan_batch(pieces: Sequence[bytes], separators: bytes = b"", *, whole: bool) -> Scanned:

@@ -8,6 +8,7 @@ import errno
 import gzip
 import io
 import itertools
+import json
 import lzma
 import os
 import re
@@ -219,6 +220,14 @@ class Source(Stream):
 
     def decode(self, part: bytes) -> str:
         return part.decode() if part.isascii() else part.decode(self.encoding, "replace")
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.text)
+        except json.JSONDecodeError as fault:
+            raise InputError(f"this is not JSON: {fault.msg}", self.path, fault.lineno) from None
+        except (RecursionError, ValueError) as fault:  # too deep, or a number of too many digits
+            raise self.error(str(fault)) from None
 
     def rewrite(
         self, pattern: re.Pattern[bytes], replace: Callable[[re.Match[bytes]], bytes]

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from orand.formats.source import Stream
-from orand.model.batches import chunks, parts, row_lengths
+from orand.model.batches import chunked, parts, row_lengths
 from orand.model.errors import InputError
 from orand.model.networks import row_error
 from orand.model.tables import Tables
@@ -74,10 +74,7 @@ def _sums_with_child_slowest(tables: Tables) -> Iterator[Numbers]:
     for _, part in parts(tables):
         counts = np.diff(part.start) // row_lengths(part)
         if part.number == 1:
-            for begin in range(0, counts[0], chunks.entries):
-                yield part.values.reshape(-1, counts[0])[:, begin : begin + chunks.entries].sum(
-                    axis=0
-                )
+            yield from (rows.sum(axis=1) for rows in chunked(part.values.reshape(-1, counts[0]).T))
         else:
             table = owners(part.start)
             row = (np.arange(len(table)) - part.start[table]) % counts[table]

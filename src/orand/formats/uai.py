@@ -37,8 +37,6 @@ def read(path: FilePath) -> Model:
         )
         raise InputError(fault, path, 1)
     words = Words(source, comment=_COMMENT, title=_HEADER)
-    if not words.title:
-        raise InputError("the file is empty", path)
     if (kind := words.title.upper()) not in (b"BAYES", b"MARKOV", b"ID"):
         message = f"a UAI file begins with MARKOV, BAYES or ID, not {quoted(words.title)}"
         raise InputError(message, path, words.title_line)

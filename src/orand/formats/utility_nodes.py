@@ -10,7 +10,7 @@ import graphlib
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -76,7 +76,7 @@ def flatten_utilities(named: dict[str, Node], combining: dict[str, str | None]) 
                 node.table = node.table * total[name]
 
 
-def _added(terms: Sequence[tuple[float, _Sum]]) -> _Sum:
+def _added(terms: Iterable[tuple[float, _Sum]]) -> _Sum:
     total: _Sum = {}
     for factor, weights in terms:
         for name, weight in weights.items():
@@ -108,9 +108,7 @@ class _Evaluation:
         if expression is None:
             if node.table is None or len(node.table) != len(node.parents):
                 raise node.error("needs a weight for each parent")
-            return _added(
-                [(w, self._parents[p]) for w, p in zip(node.table.tolist(), node.parents)]
-            )
+            return _added(zip(node.table.tolist(), map(self._parents.__getitem__, node.parents)))
         # A leading underscore keeps a name such as "if" from being one of Python's keywords.
         text = _NAME.sub(r"_\g<0>", " ".join(expression.split())).replace("^", "**")
         text = re.sub(r"(?<![<>=!])=(?!=)", "==", text).replace("<>", "!=")
@@ -118,9 +116,8 @@ class _Evaluation:
             with np.errstate(all="ignore"):
                 return self._value(ast.parse(text, mode="eval").body)
         except (SyntaxError, RecursionError, OverflowError):
-            raise node.error(
-                f"has an expression that cannot be read: {quoted(expression)}"
-            ) from None
+            fault = f"has an expression that cannot be read: {quoted(expression)}"
+            raise node.error(fault) from None
 
     def _value(self, part: ast.expr) -> _Sum:
         match part:

@@ -41,16 +41,13 @@ _NAME = re.compile(rb"\s*+(?:.{0,200}?(?=(?:[ \t]+\d+){4}[-+.eE\d]*[ \t\r]*\n)(?
 def read(path: FilePath) -> Model:
     codes = Codes()
     words = Words(Stream(path), whole=True, comment=_COMMENT, title=_NAME, coded=codes.coded)
-    if not words.title:
-        raise InputError("the file is empty", path)
     count = words.integer("the number of variables")
     words.integer("the largest number of states")
     promised = words.integer("the number of cost functions")
     top = codes.meaning(int(words.take(1, "the top cost")[0]))
     if isinstance(top, str) or top < 0:
-        raise words.error(
-            f"the top cost must be a number from 0, not {quoted(words.word(words.at - 1))}"
-        )
+        found = quoted(words.word(words.at - 1))
+        raise words.error(f"the top cost must be a number from 0, not {found}")
     numbers = words.ahead(count)[:count]
     np.abs(numbers, out=numbers)  # a negative size marks an interval, which has the same states
     sizes = words.integers(count, "each variable's number of states", 1, MAX_STATES)
@@ -90,9 +87,8 @@ class _Functions:
         lengths = table_lengths(self._sizes, scopes.scope_start, scopes.scope)
         dense = np.ones(len(heads), np.bool_)
         for index in np.flatnonzero(lengths > _RELATION_FROM).tolist():
-            if relation := self._relation(
-                scopes.scope_of(index), numbers[listings[index] :], index
-            ):
+            listing = numbers[listings[index] :]
+            if relation := self._relation(scopes.scope_of(index), listing, index):
                 self._compact.append(relation)
                 dense[index] = False
         heads, lengths = self._words.at + heads[dense], lengths[dense]
@@ -100,9 +96,8 @@ class _Functions:
             message = f"the tables have more than {MAX_ENTRIES:,} entries, which is the limit"
             raise self._words.error(message, int(heads[lengths.argmax()]))
         claim(0, passing=2 * numbers.nbytes + 8 * (lengths.sum() + lengths.max(initial=0)))
-        self._tabulate(
-            scopes.select(np.flatnonzero(dense)), lengths, numbers, listings[dense], heads
-        )
+        scopes = scopes.select(np.flatnonzero(dense))
+        self._tabulate(scopes, lengths, numbers, listings[dense], heads)
         self.count += len(dense)
 
     def add_global(self, what: str) -> None:

@@ -55,9 +55,8 @@ class Codes:
     def _decimal(self, found: re.Match[bytes]) -> bytes:
         if (word := found[0]) not in self._codes and len(word) < 100:
             number = Fraction(word.decode())
-            self._codes[word] = b"%d" % (
-                int(number) if number.denominator == 1 else self._new(number)
-            )
+            code = int(number) if number.denominator == 1 else self._new(number)
+            self._codes[word] = b"%d" % code
         return self._codes.get(word, word)
 
     def _keyword(self, found: re.Match[bytes]) -> bytes:

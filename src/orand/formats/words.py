@@ -57,6 +57,8 @@ class Words:
         self._first = [0]  # word of each piece scanned, and of the next
         self._unread = map(coded, self._pieces())
         self.ahead(1)
+        if title and not self.title:
+            raise InputError("the file is empty", source.path)
 
     @property
     def total(self) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orand.model.answers import Answer
-from orand.model.report import Report, Table
+from orand.model.report import Report, Table, by_column
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,5 +64,5 @@ class SensitivityAnswer(Answer):
             "parameter": self.parameters,
         }
         lines = [(kind, *pair) for kind, part in parts.items() for pair in part.items()]
-        frame = Table(dict(zip(("kind", "name", "value"), map(list, zip(*lines)))))
+        frame = Table(by_column(("kind", "name", "value"), lines))
         return Report(facts, [t for t in tables if len(next(iter(t.columns.values())))], frame)

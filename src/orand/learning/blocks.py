@@ -79,9 +79,8 @@ class Batches:
         count = rows_at_once(each + trial.memory / _TRIAL, rows, budget)
         count = max(math.ceil(rows / math.ceil(rows / count)), 2)
         firsts = range(0, rows, count)
-        plan = yield from self._plan(
-            count, len(firsts) * (1 if self._gradient else _ROUNDS), budget, most
-        )
+        rounds = len(firsts) * (1 if self._gradient else _ROUNDS)
+        plan = yield from self._plan(count, rounds, budget, most)
         room = model.room(model.shaped(count).start[-1])
         work = _BATCH * (plan.work + _PER_ENTRY * len(room))
         if not plan.fits or work * len(firsts) > most:
@@ -102,11 +101,9 @@ class Batches:
 
     def _plan(self, count: int, rounds: float, budget: Budget, most: float) -> Engine[Plan]:
         tables, row = self._model.shaped(count), [len(self._model.free)]
-        planning = min(most, budget.work_left(0.1))
+        wanted, planning = np.arange(tables.number), min(most, budget.work_left(0.1))
         planner = plan_tree if self._gradient else plan_sum
-        plan = yield from planner(
-            tables, budget, row, np.arange(tables.number), rounds, most=planning
-        )
+        plan = yield from planner(tables, budget, row, wanted, rounds, most=planning)
         return plan or NoPlan(len(tables.sizes))
 
 

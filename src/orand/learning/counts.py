@@ -30,7 +30,7 @@ from orand.learning.settings import settings
 from orand.learning.tallies import observed_counts
 from orand.model.errors import InputError
 from orand.model.tables import Tables
-from orand.runtime.arrays import Floats, Ints, Numbers, distinct
+from orand.runtime.arrays import Floats, Ints, Numbers, distinct, ints
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
 from orand.runtime.workers import together
@@ -179,9 +179,7 @@ def _distinct(states: Numbers, weights: Floats, read: Ints) -> tuple[Numbers, Fl
 
     Rows of equal weight can share a ground network, so a few repeats are better left alone.
     """
-    kinds = kinds_of(
-        len(weights), len(read), lambda rows: states[read[:, None], rows].astype(np.int64)
-    )
+    kinds = kinds_of(len(weights), len(read), lambda rows: ints(states[read[:, None], rows]))
     if len(kinds.first) > 0.9 * len(weights) or not len(weights):
         return states, weights
     return states[:, kinds.first], np.bincount(kinds.of_row, weights).astype(np.float64)

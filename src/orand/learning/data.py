@@ -42,10 +42,7 @@ def cases_of(
     rows, _, fault_in_a_cell = rows.matched(variables)
     if fault_in_a_cell:
         raise fault_in_a_cell
-    states = np.full((len(names), rows.count), -1, np.min_scalar_type(-variables.sizes.max()))
-    for variable, meaning, codes in zip(*rows.observations(variables)):
-        states[variable] = meaning[codes]
-    return variables, states
+    return variables, rows.states(variables, variables.sizes)
 
 
 def weights_of(rows: Rows, weights: str | Iterable[float] | None) -> Floats:

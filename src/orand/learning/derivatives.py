@@ -62,10 +62,8 @@ class Derivatives:
     def prepare(self, budget: Budget, runs: int, most: float = math.inf) -> Engine[float]:
         """Find a plan, with at most so much work, and return the work of one run."""
         cut, most = self._cut, min(most, budget.work_left(_PLANNING_SHARE))
-        stage = self._stage
-        self.plan = yield from plan_tree(
-            cut, budget, [], np.arange(cut.number), runs, stage=stage, most=most
-        )
+        wanted, stage = np.arange(cut.number), self._stage
+        self.plan = yield from plan_tree(cut, budget, [], wanted, runs, stage=stage, most=most)
         return self.plan.work if self.plan and self.plan.fits else math.inf
 
     def at(self, logs: Floats) -> Engine[tuple[float, Floats]]:

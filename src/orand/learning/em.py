@@ -82,7 +82,7 @@ class EM:
         for start in waiting:
             point = yield from self._at(start)
             if not point.is_possible:
-                point = yield from self._at(self.normalised(start + _SMOOTHING))
+                point = yield from self._at(normalised(start + _SMOOTHING, self.row_start))
             if len(waiting) > 1:
                 point = yield from self._climb(point, max(tolerance, _FIRST_LOOK) * cases)
             best = point if best is None or point.objective > best.objective else best
@@ -90,16 +90,13 @@ class EM:
         yield from self._climb(best, tolerance * cases)
         self.record.converged = True
 
-    def normalised(self, counts: Floats, otherwise: Floats | None = None) -> Floats:
-        return normalised(counts, self.row_start, otherwise)
-
     def _at(self, entries: Floats) -> Engine[_Point]:
         logs = logarithm(entries)
         likelihood, counts = yield from self.expect(logs)
         objective = likelihood + total_of(self.pseudo_counts, logs)
         self.record.offer(entries, likelihood, objective)
         yield 1_000_000
-        following = self.normalised(counts + self.pseudo_counts, entries)
+        following = normalised(counts + self.pseudo_counts, self.row_start, entries)
         return _Point(entries, objective, following, likelihood > -math.inf)
 
     def _climb(self, point: _Point, tolerance: float) -> Engine[_Point]:
@@ -112,7 +109,7 @@ class EM:
             length = math.sqrt(np.square(step).sum() / curvature) if curvature else 0.0
             if (length := min(length, longest)) > 1:
                 roots = np.where(third > 0, first + 2 * length * step + length**2 * bend, 0)
-                leap = yield from self._at(self.normalised(roots**2, point.following))
+                leap = yield from self._at(normalised(roots**2, self.row_start, point.following))
                 if leap.objective >= point.objective:
                     point, longest = leap, longest * _GROWTH if length == longest else longest
                 else:

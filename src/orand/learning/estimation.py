@@ -22,7 +22,7 @@ from orand.model.errors import InputError
 from orand.model.networks import BayesianNetwork, MarkovNetwork, Model
 from orand.model.states import State
 from orand.model.tables import Tables
-from orand.model.variables import Name, Variables
+from orand.model.variables import Name, Variables, as_list
 from orand.runtime.arrays import ints, starts
 from orand.runtime.clock import off_the_clock
 
@@ -93,6 +93,7 @@ def estimate(
     (0.5, True)
     """
     fitting, belief = Fitting(restarts, tolerance, options), Prior.of(prior, sample_size)
+    unobserved, marks = ([] if given is None else as_list(given) for given in (hidden, missing))
     if isinstance(structure, DynamicNetwork):
         if weights is not None or states is not None:
             raise InputError(
@@ -100,9 +101,7 @@ def estimate(
             )
         with off_the_clock():
             from orand.learning.series import fit_dynamic
-        return fit_dynamic(
-            structure, data, _listed(hidden), _listed(missing), start, belief, fitting
-        )
+        return fit_dynamic(structure, data, unobserved, marks, start, belief, fitting)
     is_markov = isinstance(structure, MarkovNetwork) and not isinstance(structure, BayesianNetwork)
     if is_markov and not structure.compact:
         names, own = list(structure.variables.names), structure.tables
@@ -113,13 +112,12 @@ def estimate(
     known: dict[str, Any] = {}
     for lender in (prior, start, structure):
         if isinstance(lender, Model):
-            known |= {
-                name: lender.variables[name].states for name in names if name in lender.variables
-            }
+            lent = lender.variables
+            known |= {name: lent[name].states for name in names if name in lent}
     for given in (states or {}, hidden if isinstance(hidden, Mapping) else {}):
         known |= {str(name): own for name, own in given.items()}
-    rows, unseen = rows_of(data), {*map(str, _listed(hidden))}
-    variables, observed = cases_of(rows.blanked(_listed(missing)), names, known, unseen)
+    rows, unseen = rows_of(data), {*map(str, unobserved)}
+    variables, observed = cases_of(rows.blanked(marks), names, known, unseen)
     cases = Cases(variables, _shape(variables, scopes), observed, weights_of(rows, weights))
     gaps = int(np.count_nonzero(observed < 0)) - len(unseen) * rows.count
     fitting.inquiry.stats.update(rows=rows.count, gaps=gaps)
@@ -129,11 +127,6 @@ def estimate(
         model = model.with_notes(structure.notes)
     model.fit = replace(fit, model=model)
     return model
-
-
-def _listed(given: Any) -> list[Any]:
-    is_several = isinstance(given, Iterable) and not isinstance(given, str)
-    return list(given) if is_several else [] if given is None else [given]
 
 
 def _shape(variables: Variables, named: list[list[str]]) -> Tables:
@@ -156,8 +149,5 @@ def _parents(structure: Any) -> dict[str, list[str]]:
             "the structure must be a network without constraints, a directed graph,"
             " or a dict from variables to their parents"
         )
-    parents = {
-        str(child): list(map(str, [own] if isinstance(own, str | int) else own))
-        for child, own in arcs.items()
-    }
+    parents = {str(child): list(map(str, as_list(own))) for child, own in arcs.items()}
     return parents | {name: [] for own in parents.values() for name in own if name not in parents}

@@ -22,7 +22,7 @@ from orand.learning.sensitivity import covariation, mutual_information, shares
 from orand.learning.settings import settings
 from orand.model.compact import CompactFactor, logarithm
 from orand.model.evidence import Evidence
-from orand.model.formulas import Atom, Formula, Node, junction, negation, parts_of
+from orand.model.formulas import Atom, Formula, junction, negation, parts_of
 from orand.model.networks import BayesianNetwork, MarkovNetwork
 from orand.model.tables import Tables, pack
 from orand.model.variables import Variables
@@ -72,9 +72,8 @@ def _labels(variables: Variables, tables: Tables, entries: Ints) -> list[str]:
     for table in np.flatnonzero(is_named).tolist():
         *parents, child = map(pairs, tables.scope_of(table).tolist())
         heads += [f"P({pair}" for pair in child]
-        tails += (
-            [f" | {', '.join(row)})" for row in itertools.product(*parents)] if parents else [")"]
-        )
+        rows = itertools.product(*parents)
+        tails += [f" | {', '.join(row)})" for row in rows] if parents else [")"]
     row, state = np.divmod(entries - tables.start[owner], widths[owner])
     state += starts(widths * is_named)[owner]
     row += starts(np.diff(tables.start) // widths * is_named)[owner]
@@ -117,9 +116,8 @@ class Explanation:
         return not isinstance(factor, Formula) and math.prod(sizes) <= settings.gate_entries
 
     def engine(self) -> Engine[None]:
-        if (fits_one_scale(self._model) and (yield from self._at_once())) or (
-            yield from self._in_parts()
-        ):
+        is_done = fits_one_scale(self._model) and (yield from self._at_once())
+        if is_done or (yield from self._in_parts()):
             self._note(status="exact")
 
     def _at_once(self) -> Engine[bool]:
@@ -146,8 +144,8 @@ class Explanation:
 
     def _in_parts(self) -> Engine[bool]:
         """Ask a question for each finding and each side. Return whether all were answered."""
-        evidence, model = self._evidence, self._model
-        whole: Any = self._question.ask(model, self._options(evidence))
+        evidence = self._evidence
+        whole = self._probability(evidence)
         self._note(value=whole.value, lower=whole.lower, upper=whole.upper)
         if whole.status != "exact":
             return False
@@ -155,9 +153,7 @@ class Explanation:
         for variable in evidence.likelihoods:
             yield 1_000_000
             rest = {v: own for v, own in evidence.likelihoods.items() if v != variable}
-            part: Any = self._question.ask(
-                model, self._options(replace(evidence, likelihoods=rest))
-            )
+            part = self._probability(replace(evidence, likelihoods=rest))
             if part.status != "exact":
                 return False
             values.append(part.value)
@@ -167,18 +163,18 @@ class Explanation:
         for side, node in enumerate((negation(self._event.root), self._event.root)):
             yield 1_000_000
             if sides.min() > 0:
-                if (found := self._marginals_given(node)) is None:
+                more = [*evidence.formulas, Formula(node, str(self._event))]
+                found = marginals(self._model, **self._options(replace(evidence, formulas=more)))
+                if found.status != "exact":
                     return False
-                each_side[side] = found
+                each_side[side] = found.numbers[0]
         self._note_tests(sides, each_side)
         if self._is_bayesian:
             yield from self._parameters_of_ancestors()
         return True
 
-    def _marginals_given(self, node: Node) -> Floats | None:
-        formulas = [*self._evidence.formulas, Formula(node, str(self._event))]
-        found = marginals(self._model, **self._options(replace(self._evidence, formulas=formulas)))
-        return found.numbers[0] if found.status == "exact" else None
+    def _probability(self, evidence: Evidence) -> Any:
+        return self._question.ask(self._model, self._options(evidence))
 
     def _parameters_of_ancestors(self) -> Engine[None]:
         """A barren variable's rows sum to 1 however they vary, so their derivatives are zero."""

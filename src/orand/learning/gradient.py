@@ -36,17 +36,14 @@ class Gradient(Question[MarkovNetwork, _GradientAnswer]):
     rows: Intake | None
 
     def solve(self, model: MarkovNetwork, evidence: Evidence, inquiry: Inquiry) -> _GradientAnswer:
-        found: list[list[Floats]] = []
+        found = _GradientAnswer(status="bounded")
 
         def engine() -> Engine[None]:
-            found.append((yield from _gradient(model, evidence, self.rows, inquiry)))
+            nonlocal found
+            arrays = yield from _gradient(model, evidence, self.rows, inquiry)
+            found = _GradientAnswer(status="exact", arrays=arrays)
 
-        def answer() -> _GradientAnswer:
-            if not found:
-                return _GradientAnswer(status="bounded")
-            return _GradientAnswer(status="exact", arrays=found[0])
-
-        return inquiry.run(engine(), lambda: (-math.inf, math.inf), answer)
+        return inquiry.run(engine(), lambda: (-math.inf, math.inf), lambda: found)
 
 
 def _gradient(

@@ -68,10 +68,10 @@ def pseudo_counts(
     if prior.expert:
         first = conditionals_like(prior.expert, "prior", variables, shape)
         counts = np.where(np.isnan(first), 1, prior.weight * first)
+    elif prior.is_spread:
+        counts = _spread(shape, prior.weight)
     else:
-        counts = (
-            _spread(shape, prior.weight) if prior.is_spread else np.full(len(first), prior.weight)
-        )
+        counts = np.full(len(first), prior.weight)
     if start is not None:
         given = conditionals_like(start, "start", variables, shape)
         first = np.where(np.isnan(given), first, given)
@@ -86,11 +86,11 @@ def fit_bayesian(cases: Cases, prior: Prior, start: object, fitting: Fitting) ->
     def build(entries: Floats) -> BayesianNetwork:
         return BayesianNetwork.from_conditionals(variables, shape._replace(values=entries.copy()))
 
-    build(normalised(np.zeros(shape.start[-1]), row_start))  # This refuses a cycle.
+    even = normalised(np.zeros(shape.start[-1]), row_start)
+    build(even)  # This refuses a cycle.
     pseudo, given = pseudo_counts(variables, shape, prior, start)
     counts, is_given = observed_counts(shape, states, weights), ~np.isnan(given)
-    plain = np.where(is_given, given, normalised(np.zeros(len(given)), row_start))
-    record = FitRecord(normalised(counts + pseudo, row_start, plain))
+    record = FitRecord(normalised(counts + pseudo, row_start, np.where(is_given, given, even)))
     if states.min(initial=0) >= 0:
         likelihood = total_of(counts, logs := logarithm(record.entries))
         record.offer(record.entries, likelihood, likelihood + total_of(pseudo, logs))
@@ -102,10 +102,8 @@ def fit_bayesian(cases: Cases, prior: Prior, start: object, fitting: Fitting) ->
 
     # The tables of variables that have no observed descendant do not bear on the data.
     is_hidden = states.max(axis=1) < 0
-    uniform = shape._replace(values=logarithm(normalised(np.zeros(len(given)), row_start)))
-    barren = barren_tables(
-        uniform, np.ones(shape.sizes.sum(), np.bool_), np.flatnonzero(~is_hidden)
-    )
+    uniform, allowed = shape._replace(values=logarithm(even)), np.ones(shape.sizes.sum(), np.bool_)
+    barren = barren_tables(uniform, allowed, np.flatnonzero(~is_hidden))
     chosen = np.delete(np.arange(shape.number), barren)
     touches_hidden = np.logical_or.reduceat(is_hidden[shape.scope], shape.scope_start[:-1])
     touches_hidden[barren] = False
@@ -120,10 +118,8 @@ def fit_bayesian(cases: Cases, prior: Prior, start: object, fitting: Fitting) ->
     record.entries = starts[0]
 
     def engine() -> Engine[None]:
-        with expectation(
-            shape, states, weights, fitting.budget, fitting.executor, chosen
-        ) as expect:
-            mass = max(float(weights.sum()), 1e-300)
+        budget, mass = fitting.budget, max(float(weights.sum()), 1e-300)
+        with expectation(shape, states, weights, budget, fitting.executor, chosen) as expect:
             yield from EM(expect, row_start, pseudo, record).run(starts, fitting.tolerance, mass)
 
     return fitting.run(engine(), record, build, exact=False)

@@ -20,20 +20,15 @@ def row_gradient(
     tables: Tables, allowed: Flags, table: Intake, variables: Variables, budget: Budget
 ) -> Engine[tuple[float, Floats]]:
     """Return the logarithms of the least sum of a row, and of the derivative by each entry."""
-    rows, found = (
-        table.known_rows(variables),
-        np.full(FIRST_PARAMETER + len(tables.values), -np.inf),
-    )
+    rows = table.known_rows(variables)
+    found = np.full(FIRST_PARAMETER + len(tables.values), -np.inf)
     if not rows.count:
         return 0.0, found[FIRST_PARAMETER:]
-    states = np.full((len(tables.sizes), rows.count), -1, np.min_scalar_type(-tables.sizes.max()))
-    for variable, meaning, codes in zip(*rows.observations(variables)):
-        states[variable] = meaning[codes]
+    states = rows.states(variables, tables.sizes)
     places = tables._replace(values=FIRST_PARAMETER + np.arange(len(tables.values)))
     each = np.arange(len(tables.sizes) + 1)
-    shared = Tables(
-        tables.sizes, each, each[:-1], starts(tables.sizes), np.where(allowed, ONE, ZERO)
-    )
+    entries = np.where(allowed, ONE, ZERO)
+    shared = Tables(tables.sizes, each, each[:-1], starts(tables.sizes), entries)
     batches = Batches(places.joined(shared), states, np.ones(rows.count), gradient=True)
     if not (blocks := (yield from batches.blocks(budget, math.inf))):
         raise InputError(TOO_WIDE)

@@ -95,13 +95,9 @@ def analyse(
     try:
         end = started + max(limits.time + _GRACE, _LEAST_READING)
         with deadline_at(end), capped(limits.memory_cap):
-            how = {
-                "trait": trait,
-                "chromosome": chromosome,
-                "x_linked": x_linked,
-                "siblings": siblings,
-            }
-            study = _study(files, how).select(markers, families)
+            study = _study(
+                files, trait=trait, chromosome=chromosome, x_linked=x_linked, siblings=siblings
+            ).select(markers, families)
             study = study if thin is None else study.thinned(thin)
     except Stopped:
         raise TimeRanOut(f"the time, {limits.time:g} s, ran out while reading") from None
@@ -132,7 +128,7 @@ def analyse(
     return dataclasses.replace(answer, seconds=now() - started)
 
 
-def _study(files: tuple[FilePath | Study, ...], how: dict[str, Any]) -> Study:
+def _study(files: tuple[FilePath | Study, ...], **how: Any) -> Study:
     paths = [file for file in files if not isinstance(file, Study)]
     if len(paths) == len(files):
         return read(*paths, **how)

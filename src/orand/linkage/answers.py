@@ -7,10 +7,11 @@ from typing import Any, TypeAlias, TypeVar
 
 from orand.linkage.engines.scores import Scores
 from orand.linkage.study import Dropped, Study
-from orand.model.answers import Answer, members, optional, plain
+from orand.model.answers import Answer, optional
 from orand.model.columns import Cells
 from orand.model.errors import InputError
-from orand.model.report import Report, Table
+from orand.model.report import Report, Table, by_column
+from orand.model.variables import as_list
 from orand.runtime.arrays import Floats
 
 T = TypeVar("T")
@@ -23,9 +24,8 @@ _MOST_DROPPED = 20  # that the text lists
 
 def labelled(what: str, values: Iterable[float | str] | float | str) -> dict[str, float]:
     """Return finite numbers by the text that they were given as, or refuse them."""
-    listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     result = {}
-    for value in listed:
+    for value in as_list(values):
         try:
             result[str(value)] = float(value)
         except (TypeError, ValueError, OverflowError):
@@ -83,6 +83,10 @@ def by_position(labels: Iterable[str], lods: Floats) -> Lods:
     return dict(zip(labels, Cells(lods + 0.0)))
 
 
+def flat(table: Mapping[str, Mapping[str, T]]) -> list[T]:
+    return [value for row in table.values() for value in row.values()]
+
+
 def rounded(lods: Iterable[float | None]) -> list[float | None]:
     return [None if lod is None else round(lod, 4) + 0.0 for lod in lods]
 
@@ -92,38 +96,21 @@ class LinkageAnswer(Answer):
     notes: list[str]  # what was assumed in reading the study, and what is not exact
     dropped: list[Dropped] | None = optional()  # if errors were dropped
 
-    def json_members(self) -> dict[str, Any]:
-        """Return the JSON keys, with what is long as mappings that print a part at a time."""
-        return members(self)
-
-    def to_dict(self) -> dict[str, Any]:
-        def whole(value: Any) -> Any:
-            if isinstance(value, Mapping) and not isinstance(value, dict):
-                return {key: whole(item) for key, item in value.items()}
-            return plain(value)
-
-        return {key: whole(value) for key, value in self.json_members().items()}
-
     def _report(
         self, facts: dict[str, Any], tables: list[Table], frame: Table | None = None
     ) -> Report:
         """Return a report with the notes, and with the first genotypes that were dropped."""
         if self.dropped:
             title = f"Errors dropped: {len(self.dropped):,}"
-            title += "; these are the first, and the JSON has all" * (
-                len(self.dropped) > _MOST_DROPPED
-            )
+            if len(self.dropped) > _MOST_DROPPED:
+                title += "; these are the first, and the JSON has all"
             tables = [*tables, table_of_dropped(self.dropped[:_MOST_DROPPED], title)]
-        return Report(
-            facts | ({"note": "; ".join(self.notes)} if self.notes else {}), tables, frame
-        )
+        return Report(facts | self._note(), tables, frame)
+
+    def _note(self) -> dict[str, str]:
+        return {"note": "; ".join(self.notes)} if self.notes else {}
 
 
 def table_of_dropped(dropped: list[Dropped], title: str) -> Table:
-    columns: dict[str, Any] = {
-        "family": [one.family for one in dropped],
-        "marker": [one.marker for one in dropped],
-        "people": [" ".join(one.people) for one in dropped],
-        "reason": [one.reason for one in dropped],
-    }
-    return Table(columns, title, grouped=True)
+    lines = ((one.family, one.marker, " ".join(one.people), one.reason) for one in dropped)
+    return Table(by_column(("family", "marker", "people", "reason"), lines), title, grouped=True)

@@ -85,13 +85,16 @@ def plain(value: Any) -> Any:
         return value if math.isfinite(value) else None if math.isnan(value) else str(value)
     if isinstance(value, ByState):
         return {str(state): plain(item) for state, item in value.items()}
-    if isinstance(value, dict):
+    if dataclasses.is_dataclass(value):
+        return plain(members(value))
+    if isinstance(value, Mapping):
         return {key: item if type(item) is str else plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, World):
-        return value.as_text()
-    return plain(members(value)) if dataclasses.is_dataclass(value) else value
+        return [item if type(item) in (int, str) else plain(item) for item in value]
+    if isinstance(value, Iterator):  # a long list, as `json_members` gives it
+        parts = ([part.as_text()] if isinstance(part, World) else part for part in value)
+        return list(itertools.chain.from_iterable(parts))
+    return value.as_text() if isinstance(value, World) else value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,9 +129,11 @@ class Answer(Shown):
     # (seconds, lower, upper) whenever a bound moved; for pictures, and not in the JSON form.
     history: list[tuple[float, float, float]] = field(default_factory=list, repr=False)
 
+    def json_members(self) -> dict[str, Any]:
+        return members(self)
+
     def to_dict(self) -> dict[str, Any]:
-        result: dict[str, Any] = plain(self)
-        return result
+        return dict(plain(self.json_members()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -262,7 +267,7 @@ class MarginalsAnswer(Answer, Mapping[str, ByState[float]]):
             assignment = dict(zip(names, states))
             yield {"assignment": assignment, "value": value, "lower": least, "upper": most}
 
-    def to_dict(self) -> dict[str, Any]:
+    def json_members(self) -> dict[str, Any]:
         parts = {
             "marginals": self.marginals,
             "lower": self.lower,
@@ -270,7 +275,7 @@ class MarginalsAnswer(Answer, Mapping[str, ByState[float]]):
             "joint": None if self.joint_numbers is None else list(self.each_joint()),
             "interval": self.interval,
         }
-        return super().to_dict() | {k: plain(part) for k, part in parts.items() if part is not None}
+        return members(self) | {key: part for key, part in parts.items() if part is not None}
 
     def __repr__(self) -> str:
         first = {name: self[name] for name in itertools.islice(self, _SHOWN)}
@@ -307,13 +312,10 @@ class MarginalsAnswer(Answer, Mapping[str, ByState[float]]):
         }
 
 
-class _Assigned(Shown):
+class _Assigned:
     """An answer that holds a best world, or None where none is known."""
 
     world: World | None
-
-    def json_members(self) -> dict[str, Any]:
-        return members(self)
 
     @property
     def assignment(self) -> Assignment | None:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from orand.model.tables import Tables
-from orand.runtime.arrays import Floats, Ints, starts
+from orand.runtime.arrays import Floats, Ints, Numbers, starts
 from orand.runtime.settings import Settings
+from orand.runtime.stopping import heed
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,19 @@ class ChunkSettings(Settings):
 chunks = ChunkSettings()
 
 
+def chunked(array: Numbers) -> Iterator[Numbers]:
+    """Yield views of a long array, a chunk at a time."""
+    for begin in range(0, len(array), chunks.entries):
+        heed()
+        yield array[begin : begin + chunks.entries]
+
+
 def batches(start: Ints) -> Iterator[tuple[int, int]]:
     """Yield ranges of the runs that begin at `start`, each of one chunk at most, or one run."""
     first = 0
     while first < len(start) - 1:
-        last = max(
-            int(np.searchsorted(start, start[first] + chunks.entries, side="right")) - 1, first + 1
-        )
-        yield first, last
+        after = int(np.searchsorted(start, start[first] + chunks.entries, side="right"))
+        yield first, (last := max(after - 1, first + 1))
         first = last
 
 
@@ -38,10 +44,8 @@ def parts(tables: Tables) -> Iterator[tuple[int, Tables]]:
         scope_start, start = tables.scope_start[first : last + 1], tables.start[first : last + 1]
         scope = tables.scope[scope_start[0] : scope_start[-1]]
         values = tables.values[start[0] : start[-1]]
-        yield (
-            first,
-            Tables(tables.sizes, scope_start - scope_start[0], scope, start - start[0], values),
-        )
+        own = Tables(tables.sizes, scope_start - scope_start[0], scope, start - start[0], values)
+        yield first, own
 
 
 def row_lengths(tables: Tables) -> Ints:

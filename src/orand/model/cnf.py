@@ -161,7 +161,7 @@ class CNF(Model):
     hard: Clauses
     soft: Clauses
     weights: Numbers  # of the soft clauses: whole multiples of `unit`, of any size and sign
-    unit = Fraction(1)
+    unit: Fraction
     multiplier = Fraction(1)  # of every count, for what a preprocessor has taken out
     is_maxsat: bool  # whether the clauses were told apart as hard and soft, even if none is soft
     literal_weights: Floats | None  # [variable, state]: finite and not negative
@@ -179,7 +179,7 @@ class CNF(Model):
         hard = Clauses.of([_literals(clause) for clause in clauses])
         pairs = [_weighted(pair) for pair in soft or ()]
         self.hard, self.soft = hard, Clauses.of([clause for clause, _ in pairs])
-        self._weigh(*whole_weights([weight for _, weight in pairs]))
+        self.weights, self.unit = whole_weights([weight for _, weight in pairs])
         self.is_maxsat = soft is not None
         shown = _literals(() if show is None else show)
         if min(shown, default=1) < 0:
@@ -192,11 +192,6 @@ class CNF(Model):
         if fault := next(filter(None, (weight_fault(literal, given) for literal in given)), None):
             raise InputError(fault)
         self.literal_weights = weight_table(len(self.variables), given)
-
-    def _weigh(self, weights: Numbers, unit: Fraction) -> None:
-        self.weights = weights
-        if unit != 1:
-            self.unit = unit
 
     @property
     def nbytes(self) -> int:
@@ -216,14 +211,9 @@ class CNF(Model):
         model = cls.__new__(cls)
         model.variables = Variables(full(count, 2), first=1)
         model.hard, model.is_maxsat = hard, soft is not None
-        model.soft, weights, unit = soft or (NO_CLAUSES, zeros(0), Fraction(1))
-        model._weigh(weights, unit)
+        model.soft, model.weights, model.unit = soft or (NO_CLAUSES, zeros(0), Fraction(1))
         model.literal_weights, model.shown = literal_weights, shown
         return model
-
-
-def _is_whole(number: object) -> bool:
-    return isinstance(number, int | np.integer) and not isinstance(number, bool)
 
 
 def _literals(clause: Iterable[int]) -> list[int]:
@@ -231,7 +221,8 @@ def _literals(clause: Iterable[int]) -> list[int]:
         raise InputError(f"a clause is a list of literals, such as [1, -2], not {clause!r}")
     literals = list(clause)
     for literal in literals:
-        if not (_is_whole(literal) and 0 < abs(literal) <= MAX_VARIABLES):
+        is_whole = isinstance(literal, int | np.integer) and not isinstance(literal, bool)
+        if not (is_whole and 0 < abs(literal) <= MAX_VARIABLES):
             raise InputError(
                 f"a literal is a variable's number, from 1 to {MAX_VARIABLES:,}, or its negative,"
                 f" not {literal!r}"

@@ -1,6 +1,7 @@
 """Long columns of an answer, in a few bytes a cell."""
 
 import itertools
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
@@ -16,7 +17,28 @@ _BLOCK = 1 << 13
 _SHOWN = 6  # cells in a repr
 
 
-class Cells(Sequence[Any]):
+class LazyColumn(Sequence[Any]):
+    """A column whose cells are made when they are asked for. A slice of it is a list."""
+
+    @abstractmethod
+    def _part(self, rows: slice) -> list[Any]: ...
+
+    @overload
+    def __getitem__(self, index: int) -> Any: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Any]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return self._part(index)
+        row = range(len(self))[index]
+        return self._part(slice(row, row + 1))[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        blocks = (self[first : first + _BLOCK] for first in range(0, len(self), _BLOCK))
+        return itertools.chain.from_iterable(blocks)
+
+
+class Cells(LazyColumn):
     """Reads like a list of text, numbers and None, and a slice of it is one.
 
     With `labels`, the values are places in them. Otherwise they are the cells themselves, with NaN
@@ -87,22 +109,15 @@ class Cells(Sequence[Any]):
         """Return the stored value of each cell in a part of the column."""
         return self.values[part if self.places is None else self.places[part]]
 
-    @overload
-    def __getitem__(self, index: int) -> Any: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Any]: ...
-    def __getitem__(self, index: int | slice) -> Any:
-        if not isinstance(index, slice):
-            row = range(len(self))[index]
-            return self[row : row + 1][0]
-        values = self.stored(index)
+    def _part(self, rows: slice) -> list[Any]:
+        values = self.stored(rows)
         if self.states is not None:
             states, places = (*self.states, None), self.state_of_label
             return [states[places[code]] for code in values.tolist()]
         if self.labels is not None:
             if len(self.labels) > len(values):
                 return list(map(self.labels.__getitem__, values.tolist()))
-            return np.array(self.labels, object).take(values).tolist()
+            values = np.array(self.labels, object).take(values)
         cells: list[Any] = values.tolist()
         if values.dtype != object:
             cells = list(map(str, cells)) if self.digits else cells
@@ -110,10 +125,6 @@ class Cells(Sequence[Any]):
             for row in np.flatnonzero(missing).tolist():
                 cells[row] = None
         return cells
-
-    def __iter__(self) -> Iterator[Any]:
-        blocks = (self[first : first + _BLOCK] for first in range(0, len(self), _BLOCK))
-        return itertools.chain.from_iterable(blocks)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Numbers:
         """Return the cells as an array, in which a missing float is NaN."""

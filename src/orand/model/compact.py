@@ -25,11 +25,12 @@ def logarithm(weights: ArrayLike) -> Floats:
 class CompactFactor(ABC):
     """A formula, a relation, a noisy-MAX or a global constraint, over a model's variables."""
 
+    scope: tuple[int, ...]
+    text: str  # how messages call it
     is_soft = False  # whether it adds costs to a cost network, and does not only forbid
 
-    @property
-    @abstractmethod
-    def scope(self) -> tuple[int, ...]: ...
+    def __str__(self) -> str:
+        return self.text
 
     @abstractmethod
     def weight(self, world: Ints) -> float:

@@ -24,11 +24,7 @@ class CompactConditional(CompactFactor):
     """The distribution of `child` given its `parents`, kept without a table: a gate."""
 
     parents: tuple[int, ...]
-    child: int
-
-    @property
-    def scope(self) -> tuple[int, ...]:
-        return (*self.parents, self.child)
+    child: int  # which is the last of the scope
 
     @abstractmethod
     def renumbered(self, number: Ints) -> Self:

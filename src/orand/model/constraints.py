@@ -13,7 +13,7 @@ from orand.model.formulas import Atom, Formula, junction
 from orand.model.functions import results
 from orand.model.grammar import bound
 from orand.model.networks import CostNetwork, Network
-from orand.model.variables import Domains, Name, Variables, in_order
+from orand.model.variables import Domains, Name, Variables, as_list, in_order
 from orand.runtime.arrays import Flags, Floats, Ints
 
 N = TypeVar("N", bound=Network)
@@ -23,36 +23,26 @@ class Relation(CompactFactor):
     """A list of distinct tuples of states: all those that are allowed, or all that are not."""
 
     def __init__(self, scope: Sequence[int], tuples: Ints, allowed: bool, text: str) -> None:
-        self._scope, self._text = tuple(scope), text
+        self.scope, self.text = tuple(scope), text
         self.tuples, self.allowed = tuples, allowed
 
-    def __str__(self) -> str:
-        return self._text
-
-    @property
-    def scope(self) -> tuple[int, ...]:
-        return self._scope
-
     def weight(self, world: Ints) -> float:
-        return float((self.tuples == world[list(self._scope)]).all(axis=1).any() == self.allowed)
+        return float((self.tuples == world[list(self.scope)]).all(axis=1).any() == self.allowed)
 
     def tabulate(self, sizes: Ints) -> Floats:
         return self.flags(sizes).astype(np.float64)
 
     def flags(self, sizes: Ints) -> Flags:
-        table = np.full(sizes[list(self._scope)], not self.allowed)
+        table = np.full(sizes[list(self.scope)], not self.allowed)
         table[tuple(self.tuples.T)] = self.allowed
         return table
 
 
-def _indices(variables: Variables, scope: Scope) -> list[int]:
-    if not (indices := variables.indices(in_order(scope, "a scope"))):
+def _described(variables: Variables, names: Scope) -> tuple[list[int], str]:
+    """Return a relation's scope, and how messages call it."""
+    if not (scope := variables.indices(in_order(names, "a scope"))):
         raise InputError("a relation needs at least one variable")
-    return indices
-
-
-def _described(variables: Variables, scope: list[int]) -> str:
-    return f"the relation over ({', '.join(map(variables.name, scope))})"
+    return scope, f"the relation over ({', '.join(variables.each_name(scope))})"
 
 
 class _Listed(Constraint):
@@ -65,8 +55,7 @@ class _Listed(Constraint):
         ]
 
     def bind(self, variables: Variables) -> Relation:
-        scope = _indices(variables, self._scope)
-        text = _described(variables, scope)
+        scope, text = _described(variables, self._scope)
         for one in self._tuples:
             if len(one) != len(scope):
                 raise InputError(f"{text} needs {len(scope)} states in each tuple, not {one!r}")
@@ -139,10 +128,9 @@ class Predicate(Constraint):
         self._scope, self._holds = scope, holds
 
     def bind(self, variables: Variables) -> Relation:
-        scope = _indices(variables, self._scope)
-        text, shape = _described(variables, scope), variables.sizes[scope].tolist()
+        scope, text = _described(variables, self._scope)
         holds = np.fromiter(map(bool, results(self._holds, variables, scope, text)), np.bool_)
-        holds = holds.reshape(shape)
+        holds = holds.reshape(variables.sizes[scope])
         allowed = bool(2 * holds.sum() <= holds.size)
         return Relation(scope, np.argwhere(holds == allowed), allowed, text)
 
@@ -170,15 +158,10 @@ class Clause(Constraint):
         for name, value in self._literals.items():
             variable = variables.index(name)
             states = value if isinstance(value, set | frozenset | list | tuple) else [value]
-            holds = np.zeros(variables.sizes[variable], np.bool_)
-            holds[[variables.state_index(variable, state) for state in states]] = True
-            literals.append(Atom(variable, holds))
+            places = [variables.state_index(variable, state) for state in states]
+            literals.append(Atom.among(variables, variable, places))
             texts.append(f"{name} in {{{','.join(sorted(map(str, states)))}}}")
         return Formula(junction(False, literals), " or ".join(texts) or "the empty clause")
-
-
-def _listed(constraints: Iterable[Constraint | str] | Constraint) -> Iterable[Constraint | str]:
-    return [constraints] if isinstance(constraints, str | Constraint) else constraints
 
 
 def constrain(network: N, constraints: Iterable[Constraint | str] | Constraint) -> N:
@@ -204,7 +187,7 @@ def constrain(network: N, constraints: Iterable[Constraint | str] | Constraint) 
     """
     if not isinstance(network, Network):
         raise InputError(f"only a network can be constrained, not a {type(network).__name__}")
-    return network.with_compact(bound(network.variables, each) for each in _listed(constraints))
+    return network.with_compact(bound(network.variables, each) for each in as_list(constraints))
 
 
 class ConstraintNetwork(CostNetwork):
@@ -227,7 +210,7 @@ class ConstraintNetwork(CostNetwork):
     def __init__(
         self, variables: Domains, constraints: Iterable[Constraint | str] | Constraint
     ) -> None:
-        listed = list(_listed(constraints))
+        listed = as_list(constraints)
         for each in listed:
             if not isinstance(each, Constraint | str):
                 raise InputError(f"a constraint network has no costs, and no {type(each).__name__}")

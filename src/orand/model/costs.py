@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orand.model.batches import chunks, parts
+from orand.model.batches import chunked, parts
 from orand.model.errors import InputError
 from orand.model.tables import Tables
+from orand.model.written import is_short
 from orand.runtime.arrays import TOP, Floats, Ints, Numbers, ints, owners
 
 EXACT_BELOW = 10**15  # as doubles
@@ -65,9 +66,8 @@ def whole_costs(tables: Tables, top: object, maximise: bool, spare: int = 0) -> 
 def decimal_scale(tables: Tables) -> int | None:
     """The least power of ten that makes all finite costs whole numbers, if those are small."""
     scale, largest = 1, 0.0
-    for begin in range(0, len(tables.values), chunks.entries):
-        costs = tables.values[begin : begin + chunks.entries]
-        costs = costs[np.isfinite(costs)]
+    for chunk in chunked(tables.values):
+        costs = chunk[np.isfinite(chunk)]
         largest = max(largest, float(np.abs(costs).max(initial=0)))
         while largest * scale < EXACT_BELOW and (np.rint(costs * scale) / scale != costs).any():
             if (scale := 10 * scale) > EXACT_BELOW:
@@ -95,23 +95,19 @@ def _in_bulk(tables: Tables, limit: Fraction | None, sense: int, scale: int) -> 
 
     floors = np.zeros(tables.number, np.int64)  # each table's least cost, if it is negative
     for first, part in parts(tables):
-        for begin in range(0, len(part.values), chunks.entries):
-            doubles = part.values[begin : begin + chunks.entries]
+        for doubles in chunked(part.values):
             for cost in doubles[~(sense * doubles > -np.inf)][:1].tolist():
                 _ratio(cost, sense)
             own = floors[first : first + part.number]
             np.minimum(own, np.minimum.reduceat(whole(doubles), part.start[:-1]), out=own)
     floor = sum(floors.tolist())
     top = None if limit is None else math.ceil(limit * scale) - floor
+    most = TOP if top is None else max(min(top, TOP), 0)
     for first, part in parts(tables):
         table = first + (owners(part.start) if part.number > 1 else 0)
-        for begin in range(0, len(part.values), chunks.entries):
-            doubles = part.values[begin : begin + chunks.entries]
+        for doubles in chunked(part.values):
             costs = whole(doubles) - floors[table]
-            allowed = np.isfinite(doubles) & (
-                costs < (TOP if top is None else max(min(top, TOP), 0))
-            )
-            doubles.view(np.int64)[:] = np.where(allowed, costs, TOP)
+            doubles.view(np.int64)[:] = np.where(np.isfinite(doubles) & (costs < most), costs, TOP)
     unit = Fraction(sense, scale)
     tables = tables._replace(values=tables.values.view(np.int64))
     return WholeCosts(tables, top, unit, unit * floor, GivenCosts(floors))
@@ -127,7 +123,8 @@ def _one_by_one(tables: Tables, limit: Fraction | None, sense: int, spare: int) 
     whole = {key: math.inf if r is None else r[0] * (scale // r[1]) for key, r in ratios.items()}
     costs = np.array([whole[cost] for cost in entries], object)
     top = None if limit is None else math.ceil(limit * scale)
-    floors = _floors(tables, costs)
+    # Each table's least cost, if it is negative.
+    floors = np.minimum(np.minimum.reduceat(costs, tables.start[:-1]), 0)
     if top is not None:
         costs[costs >= np.repeat(top - floors.sum() + floors, np.diff(tables.start))] = math.inf
     highest = np.maximum.reduceat(_finite(tables, costs, floors), tables.start[:-1])
@@ -152,9 +149,7 @@ def _one_by_one(tables: Tables, limit: Fraction | None, sense: int, spare: int) 
 
 def _is_long(cost: object, denominator: int) -> bool:
     """Return whether a cost is a double of over 15 digits, or a fraction that is no decimal."""
-    if isinstance(cost, float):
-        return float(f"{cost:.15g}") != cost
-    return decimal_places(denominator) is None
+    return not is_short(cost) if isinstance(cost, float) else decimal_places(denominator) is None
 
 
 def _are_even(costs: Numbers) -> bool:
@@ -162,12 +157,6 @@ def _are_even(costs: Numbers) -> bool:
     sizes = np.abs(costs[(costs < math.inf) & (costs != 0)])
     largest = sizes.max()
     return bool(1000 * (sizes < largest >> 16).sum() < len(sizes) and sizes.min() > largest >> 36)
-
-
-def _floors(tables: Tables, costs: Numbers) -> Numbers:
-    """Return each table's least cost if that is negative, and otherwise 0."""
-    floors: Numbers = np.minimum(np.minimum.reduceat(costs, tables.start[:-1]), 0)
-    return floors
 
 
 def _finite(tables: Tables, costs: Numbers, floors: Numbers) -> Numbers:
@@ -194,11 +183,8 @@ def as_given(costs: Numbers, unit: Fraction) -> Numbers:
     largest, below = int(np.abs(whole).max(initial=0)), unit.denominator
     if below == 1 and largest < 2**63 and not forbids.any():
         return whole.astype(np.int64)
-    if (
-        (digits := decimal_places(below)) is not None
-        and digits <= 15
-        and largest * 10**digits < EXACT_BELOW * below
-    ):
+    digits = decimal_places(below)
+    if digits is not None and digits <= 15 and largest * 10**digits < EXACT_BELOW * below:
         return np.where(forbids, sense * math.inf, whole.astype(np.float64) / below)
     numbers = [Fraction(each, below) for each in whole.tolist()]
     if all(abs(each) < 1e308 and Fraction(repr(float(each))) == each for each in numbers):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from orand.model.batches import chunks
+from orand.model.batches import chunked
 from orand.model.networks import Model
 from orand.model.report import Report, Shown
 from orand.model.variables import Variables
@@ -66,14 +66,10 @@ def product_of(parts: Sequence[Nodes]) -> Nodes:
     roots = np.concatenate([part.roots + at for part, at in zip(parts, first)])
     whole = Nodes.blank(first[-1], arc[-1] + 1, place[-1] + len(roots))
     for k, part in enumerate(parts):
-        bounds = first, first, arc, arc, place
-        for source, target, at, shift in zip(
-            part, whole, bounds, (0, arc[k], 0, place[k], first[k])
-        ):
-            for begin in range(0, at[k + 1] - at[k], chunks.entries):
-                heed()
-                end = min(begin + chunks.entries, at[k + 1] - at[k])
-                target[at[k] + begin : at[k] + end] = source[begin:end] + shift
+        bounds, shifts = (first, first, arc, arc, place), (0, arc[k], 0, place[k], first[k])
+        for source, target, at, shift in zip(part, whole, bounds, shifts):
+            for old, new in zip(chunked(source), chunked(target[at[k] : at[k + 1]])):
+                new[:] = old[: len(new)] + shift
     whole.arc_start[-1], whole.log_weight[-1] = arc[-1], sum(part.log_weight[-1] for part in parts)
     whole.child_start[-2:], whole.child[place[-1] :] = (place[-1], len(whole.child)), roots
     return whole
@@ -167,18 +163,12 @@ class DecisionDiagram(Model, Shown):
     @cached_property
     def weighted(self) -> bool:
         """Whether some world has a weight other than 0 and 1."""
-        logs = self.log_weight
-        return any(
-            map(are_weighted, np.split(logs, range(chunks.entries, len(logs), chunks.entries)))
-        )
+        return any(map(are_weighted, chunked(self.log_weight)))
 
     @cached_property
     def has_masks(self) -> bool:
         """Whether some arc weighs less than any double, though more than zero."""
-        pieces = np.split(
-            self.log_weight, range(chunks.entries, len(self.log_weight), chunks.entries)
-        )
-        return any(((logs < -4096) & (logs > -np.inf)).any() for logs in pieces)
+        return any(((logs < -4096) & (logs > -np.inf)).any() for logs in chunked(self.log_weight))
 
     def log_weight_of(self, world: Ints) -> float:
         """The natural logarithm of the weight of a full assignment."""

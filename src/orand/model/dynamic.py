@@ -124,16 +124,9 @@ class DynamicNetwork(Model):
         """Return the network of so many steps, by default its `slices`, with variables `x[t]`."""
         if horizon is None and self.slices is None:
             raise InputError("a dynamic network needs a series, or to be unrolled over a horizon")
-        first, later = (
-            {
-                name: (
-                    self.parents(name, initial=initial),
-                    self.table(name, initial=initial).values,
-                )
-                for name in self.variables.names
-            }
-            for initial in (True, False)
-        )
+        names = self.variables.names
+        tables = ([self.table(name, initial=early) for name in names] for early in (True, False))
+        first, later = ({t.name: (t.scope[:-1], t.values) for t in own} for own in tables)
         steps = self.slices if horizon is None else horizon
         network = unroll(self.variables, steps or 0, initial=first, transition=later)
         assert isinstance(network, BayesianNetwork)

@@ -10,7 +10,9 @@ import numpy as np
 from orand.model.compact import CompactFactor
 from orand.model.global_factors import Totals
 from orand.model.inequalities import REACH, Inequalities
+from orand.model.variables import Variables
 from orand.runtime.arrays import Flags, Floats, Ints
+from orand.runtime.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -19,6 +21,12 @@ class Atom:
 
     variable: int
     holds: Flags  # for each of its states
+
+    @classmethod
+    def among(cls, variables: Variables, variable: int, states: list[int]) -> "Atom":
+        holds = np.zeros(variables.sizes[variable], np.bool_)
+        holds[states] = True
+        return cls(variable, holds)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -90,9 +98,8 @@ def as_formula(factor: Totals, sizes: Ints) -> Node | None:
     inequalities, bounds = factor.inequalities, []
     if not factor.is_hard or (inequalities.weight != 1).any():
         return None
-    for index, (lower, upper) in enumerate(
-        zip(inequalities.lower.tolist(), inequalities.upper.tolist())
-    ):
+    lowers, uppers = inequalities.lower.tolist(), inequalities.upper.tolist()
+    for index, (lower, upper) in enumerate(zip(lowers, uppers)):
         counted = [Atom(v, own > 0) for v, own in inequalities.addends(index, sizes).items()]
         bounds += [at_least(lower, counted), negation(at_least(upper + 1, counted))]
     return junction(True, bounds)
@@ -136,12 +143,9 @@ class Formula(CompactFactor):
 
     def __init__(self, root: Node, text: str) -> None:
         self.root = root
-        self._text = text
+        self.text = text
 
-    def __str__(self) -> str:
-        return self._text
-
-    @property
+    @cached_property
     def scope(self) -> tuple[int, ...]:
         return scope_of(self.root)
 

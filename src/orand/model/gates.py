@@ -71,6 +71,7 @@ class GateFactor(CompactConditional, Formula):
     def __init__(self, condition: Node, on: Atom, text: str) -> None:
         self.condition, self.on = condition, on
         self.parents, self.child = scope_of(condition), on.variable
+        self.scope = (*self.parents, self.child)
         both_ways = ((negation(on), condition), (on, negation(condition)))
         super().__init__(Junction(True, tuple(Junction(False, way) for way in both_ways)), text)
 

@@ -11,11 +11,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from orand.model.compact import Constraint, Scope
+from orand.model.compact import Constraint
 from orand.model.errors import InputError, suggestion
 from orand.model.global_factors import Arcs, Price, Regular, Totals, cardinality
 from orand.model.inequalities import REACH, Inequalities
-from orand.model.variables import Name, Variables, in_order
+from orand.model.variables import Name, Variables, as_list, in_order
 from orand.model.written import as_written, in_common_unit, leeway
 from orand.runtime.arrays import Ints, full, ints
 
@@ -43,11 +43,10 @@ class AllDifferent(Constraint):
     """
 
     def __init__(self, variables: Iterable[Name], *, besides: Any = ()) -> None:
-        self._variables, self._besides = _kept(variables), _states(besides)
+        self._variables, self._besides = as_list(variables), as_list(besides)
 
     def bind(self, variables: Variables) -> Totals:
-        scope = variables.indices(self._variables)
-        text = _described("AllDifferent", variables, scope)
+        scope, text = _described("AllDifferent", variables, self._variables)
         shared = _symbols(variables, scope, self._besides, text)
         symbols, count = symbols_by_name(variables, scope)
         symbols = [np.where(free < 0, own, -1) for own, free in zip(symbols, shared)]
@@ -76,14 +75,13 @@ class Count(Constraint):
     def __init__(
         self, variables: Iterable[Name], states: Any, least: int = 0, most: int | None = None
     ) -> None:
-        self._variables, self._states = _kept(variables), _states(states)
+        self._variables, self._states = as_list(variables), as_list(states)
         self._least = math.ceil(exact_number(least, "the least count"))
         is_absent = most is None or most == math.inf
         self._most = REACH if is_absent else math.floor(exact_number(most, "the greatest count"))
 
     def bind(self, variables: Variables) -> Totals:
-        scope = variables.indices(self._variables)
-        text = _described("Count", variables, scope)
+        scope, text = _described("Count", variables, self._variables)
         symbols = [own.clip(None, 0) for own in _symbols(variables, scope, self._states, text)]
         return Totals(scope, cardinality(scope, symbols, [self._least], [self._most]), text)
 
@@ -121,7 +119,7 @@ class Linear(Constraint):
         self._limit_leeway = leeway(limit)
 
     def bind(self, variables: Variables) -> Totals:
-        scope = variables.indices(list(self._terms))
+        scope, text = _described("Linear", variables, list(self._terms))
         addends = [_addends(variables, v, term) for v, term in zip(scope, self._terms.values())]
         weights = [Fraction(weight) for own in addends for weight in own.values()]
         (whole, unit), give = in_common_unit(weights), self._leeway(variables, scope, addends)
@@ -136,7 +134,6 @@ class Linear(Constraint):
             np.array(whole, object),
             *zip(bounds_of(self._comparison, self._limit / unit, give / unit)),
         )
-        text = _described("Linear", variables, scope)
         return Totals(scope, inequality, text, "inside" if self._comparison == "!=" else "flat")
 
     def _leeway(
@@ -145,15 +142,11 @@ class Linear(Constraint):
         """How far the sum that was meant may lie from that of the numbers as they print."""
         give = self._limit_leeway
         for variable, term, own in zip(scope, self._terms.values(), addends):
-            given = (
-                [weight for _, weight in term.items()]
-                if hasattr(term, "items")
-                else [term, *variables.values(variable)]
-            )
-            share = max(
-                (leeway(each) / abs(each) for each in given if isinstance(each, float) and each),
-                default=0,
-            )
+            given = [term, *variables.values(variable)]
+            if hasattr(term, "items"):
+                given = [weight for _, weight in term.items()]
+            floats = (each for each in given if isinstance(each, float) and each)
+            share = max((leeway(each) / abs(each) for each in floats), default=0)
             give += share * max(abs(float(weight)) for weight in own.values()) if share else 0
         return Fraction(give)
 
@@ -189,26 +182,21 @@ class Automaton(Constraint):
         start: Hashable,
         accept: Iterable[Hashable] | Hashable,
     ) -> None:
-        self._variables = _kept(in_order(variables, "the variables of an automaton"))
+        self._variables = as_list(in_order(variables, "the variables of an automaton"))
         self._transitions = _transitions(transitions)
         ends = (node for tail, _, head, _ in self._transitions for node in (tail, head))
         self._nodes = dict(zip(dict.fromkeys(ends), itertools.count()))
         self._start = self._node(start)
         is_one = isinstance(accept, Hashable) and accept in self._nodes
-        self._accept = set(map(self._node, [accept] if is_one else _states(accept)))
+        self._accept = set(map(self._node, [accept] if is_one else as_list(accept)))
 
     def bind(self, variables: Variables) -> Regular:
-        scope = variables.indices(self._variables)
-        text = _described("Automaton", variables, scope)
+        scope, text = _described("Automaton", variables, self._variables)
         tails, states, heads, costs = zip(*self._transitions)
         alphabet = dict(zip(dict.fromkeys(states), itertools.count()))
         symbols = _symbols(variables, scope, list(alphabet), text, distinct=True)
-        node = self._nodes.__getitem__
-        arcs = Arcs(
-            ints(list(map(node, tails))),
-            ints([alphabet[state] for state in states]),
-            ints(list(map(node, heads))),
-        )
+        tail, head = (ints([self._nodes[node] for node in ends]) for ends in (tails, heads))
+        arcs = Arcs(tail, ints([alphabet[state] for state in states]), head)
         prices: list[Price] = [
             None if cost in (math.inf, -math.inf) else exact_number(cost, f"a cost of {text}")
             for cost in costs
@@ -254,19 +242,11 @@ def exact_number(number: object, what: str) -> Fraction | int:
     raise InputError(f"{what} must be a finite number, not {number!r}")
 
 
-def _kept(names: Iterable[Name] | Name) -> Scope:
-    """A copy, so that a generator serves more than one model; a dict gives its keys."""
-    is_one = isinstance(names, str) or not isinstance(names, Iterable)
-    return names if is_one else list(names)  # type: ignore[arg-type, return-value]
-
-
-def _states(states: Any) -> list[Any]:
-    return [states] if isinstance(states, str) or not isinstance(states, Iterable) else list(states)
-
-
-def _described(kind: str, variables: Variables, scope: Sequence[int]) -> str:
+def _described(kind: str, variables: Variables, names: list[Name]) -> tuple[list[int], str]:
+    """Return a constraint's scope, and how messages call it."""
+    scope = variables.indices(names)
     rest = f" and {len(scope) - _NAMED} more" * (len(scope) > _NAMED)
-    return f"{kind}({', '.join(variables.each_name(scope[:_NAMED]))}{rest})"
+    return scope, f"{kind}({', '.join(variables.each_name(scope[:_NAMED]))}{rest})"
 
 
 def _symbols(
@@ -319,13 +299,10 @@ def _numbers(names: tuple[str, ...]) -> list[Fraction | int]:
 def _transitions(given: Any) -> list[tuple[Hashable, Any, Hashable, Any]]:
     """Return each transition as a node, a state, the next node and a cost."""
     if isinstance(given, Mapping):
-        is_nested = all(isinstance(own, Mapping) for own in given.values())
-        nested = {
-            (k, state): head for k, own in given.items() if is_nested for state, head in own.items()
-        }
-        pairs = (nested or given).items()
-        given = [(*key, head) if isinstance(key, tuple) else key for key, head in pairs]
-    listed = _states(given)
+        if all(isinstance(own, Mapping) for own in given.values()):
+            given = {(k, state): head for k, own in given.items() for state, head in own.items()}
+        given = [(*key, head) if isinstance(key, tuple) else key for key, head in given.items()]
+    listed = as_list(given)
     for step in listed or [None]:
         is_whole = isinstance(step, tuple | list) and len(step) in (3, 4)
         if not is_whole or not all(isinstance(part, Hashable) for part in step):

@@ -16,7 +16,7 @@ import numpy as np
 from orand.model.compact import CompactFactor
 from orand.model.errors import InputError
 from orand.model.inequalities import Inequalities
-from orand.runtime.arrays import Floats, Ints, Numbers, pieces
+from orand.runtime.arrays import Floats, Ints, Numbers, ints, owners, pieces, starts
 
 Price: TypeAlias = Fraction | int | None  # None forbids
 Shape: TypeAlias = Literal["flat", "linear", "square", "pairs", "greater", "inside"]
@@ -33,17 +33,11 @@ class GlobalFactor(CompactFactor):
     """
 
     prices: tuple[Price, ...]
+    _length: int  # the number of its terms or arcs
 
     def __init__(self, scope: Sequence[int], prices: Sequence[Price], text: str) -> None:
-        self._scope, self.prices, self._text = tuple(scope), tuple(prices), text
+        self.scope, self.prices, self.text = tuple(scope), tuple(prices), text
         self.is_soft = any(self.prices)
-
-    def __str__(self) -> str:
-        return self._text
-
-    @property
-    def scope(self) -> tuple[int, ...]:
-        return self._scope
 
     @abstractmethod
     def costs(self, worlds: Ints) -> Numbers:
@@ -77,7 +71,7 @@ class GlobalFactor(CompactFactor):
 
     def cost_table(self, sizes: Ints) -> Numbers:
         """All its costs, with an axis for each variable of its scope, for the small ones."""
-        shape, scope = sizes[list(self._scope)].tolist(), list(self._scope)
+        shape, scope = sizes[list(self.scope)].tolist(), list(self.scope)
         table = np.empty(math.prod(shape), self._price_array().dtype)
         step = max(_WORLDS_AT_ONCE // (len(sizes) + self._length), 1)
         for piece in pieces(len(table)):
@@ -87,11 +81,6 @@ class GlobalFactor(CompactFactor):
                 worlds[scope] = np.unravel_index(entries, shape) if scope else 0
                 table[entries] = self.costs(worlds)
         return table.reshape(shape)
-
-    @property
-    @abstractmethod
-    def _length(self) -> int:
-        """The number of its terms or arcs."""
 
     def _price_array(self) -> Numbers:
         """Python's own numbers, unless doubles are exact because all are 0 or infinite."""
@@ -127,7 +116,7 @@ class Totals(GlobalFactor):
         """A single price serves for every shortage and excess."""
         listed = prices if isinstance(prices, Sequence) else [prices] * 2 * inequalities.number
         super().__init__(scope, listed, text)
-        self.inequalities, self.shape = inequalities, shape
+        self.inequalities, self.shape, self._length = inequalities, shape, len(inequalities.weight)
 
     @property
     def is_hard(self) -> bool:
@@ -168,10 +157,6 @@ class Totals(GlobalFactor):
         times = np.concatenate(self.charges(ends)).max(axis=1, initial=1).tolist()
         return int(sum(price * each for price, each in zip(self.prices, times) if price))
 
-    @property
-    def _length(self) -> int:
-        return len(self.inequalities.weight)
-
 
 class Arcs(NamedTuple):
     """The transitions of an automaton, whose nodes and symbols are numbered from 0."""
@@ -197,7 +182,8 @@ class Regular(GlobalFactor):
     ) -> None:
         """`symbols` has, for each variable, the symbol that each of its states is read as."""
         super().__init__(scope, prices, text)
-        self.symbols, self.arcs = symbols, arcs
+        self.symbols, self.arcs, self._length = symbols, arcs, len(prices)
+        self._times = len(scope), 1, 1  # Every path takes so many arcs, starts and ends.
         self.nodes = (len(self.prices) - len(arcs.tail)) // 2
 
     def price_parts(self, prices: Numbers) -> list[Numbers]:
@@ -216,7 +202,6 @@ class Regular(GlobalFactor):
         return costs
 
     def without_rewards(self, sense: int) -> tuple[Self, Fraction]:
-        # Every path takes one start, one end and the same number of arcs.
         prices: list[Price] = []
         constant = Fraction(0)
         for part, times in zip(self.price_parts(np.array(self.prices, object)), self._times):
@@ -229,23 +214,20 @@ class Regular(GlobalFactor):
         parts = self.price_parts(np.array(self.prices, object))
         return sum(times * max(filter(None, p), default=0) for p, times in zip(parts, self._times))
 
-    @property
-    def _times(self) -> tuple[int, int, int]:
-        return len(self.scope), 1, 1
 
-    @property
-    def _length(self) -> int:
-        return len(self.prices)
+def by_state(scope: Sequence[int], numbers: Sequence[Ints]) -> tuple[Ints, Ints, Ints]:
+    """Return a number for each state of each variable as three columns: variable, state, number."""
+    place = owners(start := starts(list(map(len, numbers))))
+    state = np.arange(len(place)) - start[place]
+    return ints(scope)[place], state, np.concatenate([ints([]), *numbers])
 
 
 def cardinality(
     scope: Sequence[int], symbols: Sequence[Ints], lower: Sequence[int], upper: Sequence[int]
 ) -> Inequalities:
     """Bounds on how many variables take each symbol. A state whose symbol is -1 is not counted."""
-    start = np.cumsum([0, *map(len, symbols)])
-    symbol = np.concatenate([np.zeros(0, np.int64), *symbols])
-    variable = np.repeat(np.array(scope, np.int64), np.diff(start))
-    state, counted = np.arange(start[-1]) - np.repeat(start[:-1], np.diff(start)), symbol >= 0
+    variable, state, symbol = by_state(scope, symbols)
+    counted = symbol >= 0
     return Inequalities.of(symbol[counted], variable[counted], state[counted], 1, lower, upper)
 
 

@@ -13,8 +13,6 @@ What a word may hold depends on where it stands, so there is no separate pass fo
 import re
 from collections.abc import Callable
 
-import numpy as np
-
 from orand.model.compact import CompactFactor, Constraint
 from orand.model.errors import InputError
 from orand.model.formulas import Atom, Formula, Node, at_least, junction, negation
@@ -45,19 +43,13 @@ def parse_formula(variables: Variables, text: str) -> Formula:
     return Formula(_lone_atom(variables, text) or _Parser(variables, text).whole(), text.strip())
 
 
-def _atom(variables: Variables, variable: int, states: list[int]) -> Atom:
-    holds = np.zeros(variables.sizes[variable], np.bool_)
-    holds[states] = True
-    return Atom(variable, holds)
-
-
 def _lone_atom(variables: Variables, text: str) -> Atom | None:
     for sign in re.finditer("=", text[:1000]):
         name, state = text[: sign.start()].strip(), text[sign.end() :].strip()
         if name in variables:
             variable = variables.index(name)
             if state in (states := variables.states(variable)):
-                return _atom(variables, variable, [states.index(state)])
+                return Atom.among(variables, variable, [states.index(state)])
     return None
 
 
@@ -144,7 +136,7 @@ class _Parser:
             if not self._keyword("in"):
                 raise self._fault("expected '=', '!=' or 'in', as in NAME=STATE")
             states = self._set(variable)
-        atom = _atom(self._variables, variable, states)
+        atom = Atom.among(self._variables, variable, states)
         return atom if equal else negation(atom)
 
     def _set(self, variable: int) -> list[int]:

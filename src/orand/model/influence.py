@@ -18,7 +18,7 @@ from orand.model.errors import InputError
 from orand.model.labelled import LabelledTable
 from orand.model.networks import BayesianNetwork, Model, Scope, check_size, directed_cycle, shaped
 from orand.model.tables import Tables, pack
-from orand.model.variables import Domains, Name, Variables
+from orand.model.variables import Domains, Name, Variables, as_list
 from orand.runtime.arrays import Flags, Ints, full, ints, owners, starts
 from orand.runtime.lazy import cached_property
 from orand.runtime.stopping import heed
@@ -131,7 +131,7 @@ class InfluenceDiagram(Model):
         `tables` are those of chance variables. `decisions` and `utilities` add or replace some, as
         the constructor takes them, and `remove` may name utilities too.
         """
-        names = [*map(str, [remove] if isinstance(remove, str | int) else remove)]
+        names = [*map(str, as_list(remove))]
         dropped = {name for name in names if name in self.utility_names}
         edit = Edit(self.variables, variables, [name for name in names if name not in dropped])
         named, added = edit.variables, utilities or {}
@@ -145,13 +145,8 @@ class InfluenceDiagram(Model):
         chosen = [k for k, name in enumerate(old) if name not in dropped and name not in added]
         rewards = edit.kept(self.utilities, ints(chosen), old.__getitem__)
         rewards = rewards.joined(_utility_tables(named, added.values()))
-        model = InfluenceDiagram.from_tables(
-            named,
-            chance,
-            dict(sorted(seeing.items())),
-            rewards,
-            [*(old[k] for k in chosen), *added],
-        )
+        seeing, kept = dict(sorted(seeing.items())), [old[k] for k in chosen]
+        model = InfluenceDiagram.from_tables(named, chance, seeing, rewards, [*kept, *added])
         return model.with_recall(self.recall).with_notes(edit.kept_notes(self.notes, dropped))
 
     def with_recall(self, recall: Recall) -> Self:
@@ -349,12 +344,16 @@ class InfluenceDiagram(Model):
         rescaled = BayesianNetwork.from_conditionals(self.variables, tables).tables.values
         self.chance = chance._replace(values=rescaled[: len(chance.values)])
 
-    def _check_arcs(self) -> None:
+    def family_arcs(self) -> tuple[Ints, Ints]:
+        """Return the tails and the heads of the arcs, with a loop at each chance variable."""
         arcs = [(parent, d) for d, parents in self.decisions.items() for parent in parents]
         seen, seeing = ints(arcs).reshape(-1, 2).T
-        tails = np.append(self.chance.scope, seen)
-        heads = np.append(self.chance.children()[owners(self.chance.scope_start)], seeing)
-        if cycle := seen[seen == seeing][:1].tolist() or directed_cycle(tails, heads):
+        heads = self.chance.children()[owners(self.chance.scope_start)]
+        return np.append(self.chance.scope, seen), np.append(heads, seeing)
+
+    def _check_arcs(self) -> None:
+        looped = [decision for decision, seen in self.decisions.items() if decision in seen]
+        if cycle := looped[:1] or directed_cycle(*self.family_arcs()):
             path = " -> ".join(map(self.variables.name, [*cycle, cycle[0]]))
             raise InputError(f"the arcs form a cycle: {path}")
 

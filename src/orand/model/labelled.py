@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from orand.model.columns import Cells
 from orand.model.conditionals import Conditional, ScopedArray
 from orand.model.errors import InputError
-from orand.model.listing import Worlds, unused
+from orand.model.listing import Worlds, first_worlds, unused
 from orand.model.report import Report, Shown, Table
 from orand.model.states import State, meaning_of
 from orand.model.variables import Variable, Variables
@@ -154,7 +154,7 @@ class LabelledTable(Shown, Conditional):
         headings = [unused("value", axes)]
         if count < len(axes):
             headings = [unused(f"{self.name}={state}", axes) for state in axes.states(count)]
-        states = np.indices(axes.sizes[:count].tolist()).reshape(count, len(rows)).T
+        states = first_worlds(axes.sizes[:count].tolist(), len(rows))
         after = {heading: Cells(column) for heading, column in zip(headings, rows.T)}
         title = f"Table of {self.name}" + f" where {self._given}" * bool(self._given)
         return Report(tables=[Table(Worlds(axes, states, np.arange(count), after=after), title)])

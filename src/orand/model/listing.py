@@ -2,11 +2,11 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
-from orand.model.columns import Cells
+from orand.model.columns import Cells, LazyColumn
 from orand.model.variables import Variables
 from orand.runtime.arrays import Ints, Numbers, full, ints
 from orand.runtime.lazy import cached_property
@@ -26,8 +26,16 @@ def unused(heading: str, variables: Variables) -> str:
     return heading
 
 
-class Computed(Sequence[Any]):
-    """A column whose cells are made when they are asked for. A slice of it is a list."""
+def first_worlds(sizes: Sequence[int], count: int) -> Numbers:
+    """Return a line for each of the first combinations of states, the last changing fastest."""
+    states, rest = np.empty((count, len(sizes)), np.int32, order="F"), np.arange(count)
+    for place, size in reversed(list(enumerate(sizes))):
+        rest, states[:, place] = np.divmod(rest, size)
+    return states
+
+
+class Computed(LazyColumn):
+    """A column whose cells a function makes."""
 
     def __init__(self, count: int, cells: Callable[[slice], list[Any]]) -> None:
         self._count, self._cells = count, cells
@@ -35,18 +43,8 @@ class Computed(Sequence[Any]):
     def __len__(self) -> int:
         return self._count
 
-    @overload
-    def __getitem__(self, index: int) -> Any: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Any]: ...
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return self._cells(index)
-        row = range(self._count)[index]
-        return self._cells(slice(row, row + 1))[0]
-
-    def __iter__(self) -> Iterator[Any]:
-        return (cell for block in blocks(self._count) for cell in self._cells(block))
+    def _part(self, rows: slice) -> list[Any]:
+        return self._cells(rows)
 
 
 class Worlds(Mapping[str, Sequence[Any]]):

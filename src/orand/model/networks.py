@@ -20,7 +20,7 @@ from orand.model.compact import Scope as Scope
 from orand.model.compact import logarithm as logarithm
 from orand.model.conditionals import CompactConditional, Distribution, conditionals_of
 from orand.model.conditionals import shaped as shaped
-from orand.model.costs import EXACT_BELOW, GivenCosts, TrueCosts, as_given, whole_costs
+from orand.model.costs import EXACT_BELOW, GivenCosts, TrueCosts, WholeCosts, as_given, whole_costs
 from orand.model.editing import Edit
 from orand.model.errors import InputError
 from orand.model.functions import Cost, results
@@ -30,6 +30,7 @@ from orand.model.labelled import LabelledTable
 from orand.model.notes import NO_NOTES, Notes
 from orand.model.tables import Tables, pack
 from orand.model.variables import Domains, Name, Variables, in_order
+from orand.model.written import reported
 from orand.runtime.arrays import TOP, Flags, Ints, Numbers, grouped, owners, zeros
 
 if TYPE_CHECKING:
@@ -62,21 +63,16 @@ class Model:
     variables
         Their `names`, and `variables[name].states`.
     notes
-        The titles, comments and positions of its file.
+        The titles, comments and positions of its file, which `save` writes again.
     """
 
     variables: Variables
-    _notes = NO_NOTES
-
-    @property
-    def notes(self) -> Notes:
-        """The titles, comments and positions that its file had, which `save` writes again."""
-        return self._notes
+    notes = NO_NOTES
 
     def with_notes(self, notes: Notes) -> Self:
         """Return the same model with other notes."""
         model = copy.copy(self)
-        model._notes = notes
+        model.notes = notes
         return model
 
     def __repr__(self) -> str:
@@ -215,9 +211,7 @@ class MarkovNetwork(Network):
 
     def log_tables(self) -> Tables:
         """Return a copy of the tables that holds natural logarithms."""
-        values = self.tables.values
-        with np.errstate(divide="ignore"):
-            logs = values.copy() if self.logarithmic else np.log(values)
+        logs = self.tables.values.copy() if self.logarithmic else logarithm(self.tables.values)
         return self.tables._replace(values=logs)
 
     def _given_table(self, compact: CompactFactor) -> Numbers:
@@ -339,14 +333,18 @@ class BayesianNetwork(MarkovNetwork):
         model = BayesianNetwork.from_conditionals(
             edit.variables, own, [*kept, *gates], rescale=False
         )
-        model.compact, model._notes = model.compact + constraints, edit.kept_notes(self.notes)
+        model.compact, model.notes = model.compact + constraints, edit.kept_notes(self.notes)
         return model
 
     def parents(self, name: Name) -> tuple[str, ...]:
         """Return the names of a variable's parents, in the order of its table's axes."""
-        start, scope = self._families
-        family = self._family_of[self.variables.index(name)]
-        return tuple(map(self.variables.name, scope[start[family] : start[family + 1] - 1]))
+        family = self._families.scope_of(self._family_of[self.variables.index(name)])
+        return tuple(map(self.variables.name, family[:-1]))
+
+    def family_arcs(self) -> tuple[Ints, Ints]:
+        """Return the tails and the heads of the arcs, with a loop at each variable."""
+        own = self._families
+        return own.scope, np.repeat(own.children(), np.diff(own.scope_start))
 
     def _describe(self, table: int) -> str:
         return f"the table of {self._scope_names(table)[-1]!r}"
@@ -358,8 +356,7 @@ class BayesianNetwork(MarkovNetwork):
         if self.compact:
             extra = pack(tables.sizes, ((f.scope, np.empty(0)) for f in self.compact), np.float64)
             tables = tables._replace(values=extra.values).joined(extra)
-        self._families = start, scope = tables.scope_start, tables.scope
-        children = scope[start[1:] - 1]
+        self._families, children = tables, tables.children()
         counts = np.bincount(children, minlength=len(self.variables))
         if len(wrong := np.flatnonzero(counts != 1)):
             fault = "more than one table" if counts[wrong[0]] else "no table"
@@ -368,7 +365,7 @@ class BayesianNetwork(MarkovNetwork):
         self._family_of[children] = np.arange(len(children))
         if rescale:
             self._rescale_rows()
-        if cycle := directed_cycle(scope, np.repeat(children, np.diff(start))):
+        if cycle := directed_cycle(*self.family_arcs()):
             path = " -> ".join(map(name, [*cycle, cycle[0]]))
             raise BadTable(f"the arcs form a cycle: {path}", int(self._family_of[cycle[0]]))
 
@@ -474,7 +471,9 @@ class CostNetwork(Network):
     top: int  # the least total of the tables that is infeasible
     unit: Fraction
     offset: Fraction
-    _given: GivenCosts
+    limit: Fraction | None  # the `top` that the user gave, in the user's own units
+    floors: Numbers  # the units that were taken off each table, so that its costs start from 0
+    true_costs: TrueCosts | None  # if they do not fit 61 bits; `tables` is then a rounded copy
 
     def __init__(
         self,
@@ -489,7 +488,7 @@ class CostNetwork(Network):
         compact, constant = without_rewards(compact, sense)
         tables = _packed_costs(named, pairs + [((), constant)] * bool(constant))  # type: ignore[list-item]
         spare = most_paid(compact, named.sizes)
-        self._adopt_costs(named, *whole_costs(tables, top, maximise, spare))
+        self._adopt_costs(named, whole_costs(tables, top, maximise, spare))
         self._adopt_compact(compact)
 
     @classmethod
@@ -504,27 +503,14 @@ class CostNetwork(Network):
     ) -> Self:
         """Entries are int64 from 0; one of TOP or more is forbidden, whatever `top` is."""
         model = cls.__new__(cls)
-        model._adopt_costs(variables, tables, top, unit, offset, given)
+        limit = None if top is None else offset + unit * top
+        given = given or GivenCosts(np.broadcast_to(0, tables.number), limit)
+        model._adopt_costs(variables, WholeCosts(tables, top, unit, offset, given))
         return model
 
     @property
     def maximise(self) -> bool:
         return self.unit < 0
-
-    @property
-    def limit(self) -> Fraction | None:
-        """The `top` that the user gave, in the user's own units."""
-        return self._given.limit
-
-    @property
-    def floors(self) -> Numbers:
-        """The units that were taken off each table, so that its costs start from 0."""
-        return self._given.floors
-
-    @property
-    def true_costs(self) -> TrueCosts | None:
-        """The costs themselves if they do not fit 61 bits; `tables` is then a rounded copy."""
-        return self._given.true
 
     def given_entries(self) -> Numbers:
         if true := self.true_costs:
@@ -562,38 +548,24 @@ class CostNetwork(Network):
                 " round them to fewer digits"
             )
         if true and self.limit is not None:
-            self._given = self._given._replace(
-                true=true._replace(top=math.ceil(self.limit / true.unit))
-            )
+            self.true_costs = true._replace(top=math.ceil(self.limit / true.unit))
         self.compact = (*in_whole_units(self.compact, Fraction(1, scale))[0], *factors)
         self.unit, self.offset = self.unit / scale, self.offset + constant
-        tables, floors = self.tables, self.floors.astype(object) * scale
+        self.floors, values = self.floors.astype(object) * scale, self.tables.values
         if scale > 1:
-            tables = tables._replace(
-                values=np.where(tables.values < TOP, tables.values % TOP * min(scale, TOP), TOP)
-            )
+            scaled = np.where(values < TOP, values % TOP * min(scale, TOP), TOP)
+            self.tables = self.tables._replace(values=scaled)
         if constant:
-            tables = tables.joined(pack(tables.sizes, [((), zeros(1))], np.int64))
-            floors = np.append(floors, int(constant / self.unit))
-        self.tables, self._given = tables, self._given._replace(floors=floors)
+            self.tables = self.tables.joined(pack(self.tables.sizes, [((), zeros(1))], np.int64))
+            self.floors = np.append(self.floors, int(constant / self.unit))
 
     def value_of(self, total: int) -> int | float:
         """A total of the tables in the user's own units and sense."""
-        value = self.offset + self.unit * total
-        return int(value) if self.unit.denominator == value.denominator == 1 else float(value)
+        return reported(self.offset + self.unit * total, self.unit)
 
-    def _adopt_costs(
-        self,
-        variables: Variables,
-        tables: Tables,
-        top: int | None,
-        unit: Fraction,
-        offset: Fraction,
-        given: GivenCosts | None,
-    ) -> None:
+    def _adopt_costs(self, variables: Variables, costs: WholeCosts) -> None:
+        tables, top, self.unit, self.offset, (self.floors, self.limit, self.true_costs) = costs
         self._adopt(variables, tables)
-        limit = None if top is None else offset + unit * top
-        self._given = given or GivenCosts(np.broadcast_to(0, tables.number), limit)
         self._require(lambda values: values >= 0, "costs cannot be negative")
         ceiling, reachable, marked = TOP if top is None else max(min(top, TOP), 0), 1, True
         for _, part in parts(tables):
@@ -604,8 +576,6 @@ class CostNetwork(Network):
         self.top = reachable if top is None else max(min(top, reachable), 0)
         if self.top > TOP:
             raise InputError("the finite costs add up to more than 2^61, which is the limit")
-        self.unit, self.offset = unit, offset
         if not marked:
-            self.tables = tables._replace(
-                values=np.where(tables.values < ceiling, tables.values, TOP)
-            )
+            values = np.where(tables.values < ceiling, tables.values, TOP)
+            self.tables = tables._replace(values=values)

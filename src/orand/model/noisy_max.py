@@ -55,7 +55,7 @@ class NoisyMaxFactor(CompactConditional):
         levels: ArrayLike,
     ) -> None:
         self.parents, self.child, self.levels = tuple(parents), child, ints(levels)
-        self._text = f"the noisy-MAX of {variables.name(child)!r}"
+        self.scope, self.text = (*parents, child), f"the noisy-MAX of {variables.name(child)!r}"
         count = int(variables.sizes[child])
         if len(set(self.scope)) < len(self.scope):
             raise InputError(f"{self} names a variable twice")
@@ -67,13 +67,10 @@ class NoisyMaxFactor(CompactConditional):
             for parent, effect in zip(parents, effects)
         )
 
-    def __str__(self) -> str:
-        return self._text
-
     def renumbered(self, number: Ints) -> Self:
         factor = copy.copy(self)
-        *parents, factor.child = number[list(self.scope)].tolist()
-        factor.parents = tuple(parents)
+        factor.scope = tuple(number[list(self.scope)].tolist())
+        factor.parents, factor.child = factor.scope[:-1], factor.scope[-1]
         return factor
 
     def weight(self, world: Ints) -> float:
@@ -200,8 +197,7 @@ class NoisyOr(Conditional):
         parents, effects = variables.indices(list(self._causes)), []
         for parent, chance in zip(parents, self._causes.values()):
             rows = np.array([[1.0, 0.0], [1 - chance, chance]])[:, levels]
-            effects.append(
-                rows[::-1] if off_state(variables, parent, self._off, "a noisy-OR") else rows
-            )
+            is_reversed = off_state(variables, parent, self._off, "a noisy-OR")
+            effects.append(rows[::-1] if is_reversed else rows)
         leak = np.array([1 - self._leak, self._leak])[levels]
         return NoisyMaxFactor(variables, parents, child, effects, leak, levels)

@@ -1,6 +1,5 @@
 """What `decide` returns: a rule for each decision, and the expected utility."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from orand.model.answers import Answer, Assignment, optional
+from orand.model.answers import Answer, Assignment, members, optional
 from orand.model.columns import Cells
 from orand.model.errors import InputError
 from orand.model.influence import Recall
+from orand.model.listing import first_worlds
 from orand.model.networks import shaped
-from orand.model.report import Report, Shown, Table
+from orand.model.report import Report, Shown, Table, by_column
 from orand.model.states import State
 from orand.model.variables import Variable, Variables
 from orand.runtime.arrays import Numbers, ints
@@ -72,11 +72,8 @@ class Rule(Shown):
 
     def listing(self, most: int) -> Table:
         """Its first rows, with a column for each observation and one for the choice."""
-        choices, rest = self.table.flat[:most], np.arange(min(most, len(self)))
-        codes = [choices]
-        for _, states in reversed(self.observations):
-            rest, own = np.divmod(rest, len(states))
-            codes.insert(0, own)
+        choices = self.table.flat[:most]
+        codes = [*first_worlds(self.table.shape, len(choices)).T, choices]
         columns = {
             each.name: Cells(own, each.state_names, states=each.states)
             for each, own in zip((*self.observations, self.decision), codes)
@@ -123,9 +120,9 @@ def _from_dict(variables: Variables, decision: str, written: Mapping[str, Any]) 
         observations = tuple(variables[name] for name in written["observations"])
         listed = [written["states"], *written["observations"].values()]
         table = np.reshape(written["choices"], [len(states) for _, states in observations])
-    except (KeyError, TypeError, ValueError, AttributeError) as fault:
-        if isinstance(fault, InputError):
-            raise
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(
             f"the rule for {decision!r} needs its states, its observations, and a choice for each"
             " of their combinations"
@@ -162,11 +159,9 @@ class DecisionAnswer(Answer):
     recall: Recall
     baseline: float | None = optional()
 
-    def to_dict(self) -> dict[str, Any]:
-        result = Answer.to_dict(dataclasses.replace(self, policy=None))
-        if self.policy is not None:
-            result["policy"] = {name: r and r.to_dict() for name, r in self.policy.items()}
-        return result
+    def json_members(self) -> dict[str, Any]:
+        rules = {name: rule and rule.to_dict() for name, rule in (self.policy or {}).items()}
+        return members(self) | ({"policy": rules} if rules else {})
 
     def report(self) -> Report:
         label = "expected utility" if self.baseline is None else "value of information"
@@ -188,13 +183,9 @@ class DecisionAnswer(Answer):
     def _frame(self) -> Table:
         if not self.policy:
             return Table({"value": [self.value], "lower": [self.lower], "upper": [self.upper]})
-        rows = [
-            (
-                name,
-                " and ".join(f"{seen_name}={state!s}" for seen_name, state in seen.items()),
-                choice,
-            )
+        lines = (
+            (name, " and ".join(f"{key}={state!s}" for key, state in seen.items()), choice)
             for name, rule in self.policy.items()
             for seen, choice in (rule.rows() if rule and len(rule) <= MAX_LISTED else [({}, None)])
-        ]
-        return Table(dict(zip(("decision", "given", "choose"), zip(*rows))))
+        )
+        return Table(by_column(("decision", "given", "choose"), lines))

@@ -45,6 +45,16 @@ class LinearSystem(NamedTuple):
             yield LinearSystem(start - start[0], *terms, self.lower[bounds], self.upper[bounds])
 
 
+class ProgramParts(NamedTuple):
+    """A program as a reader finds it, before it is checked."""
+
+    names: Sequence[str] | None
+    costs: Numbers
+    inequalities: LinearSystem
+    maximise: bool
+    offset: Number = 0
+
+
 class ZeroOneProgram(Model):
     """A linear objective and linear constraints, over variables whose states are "0" and "1".
 
@@ -97,7 +107,7 @@ class ZeroOneProgram(Model):
             _numbers([lower for _, lower, _ in listed], "bounds"),
             _numbers([upper for _, _, upper in listed], "bounds"),
         )
-        self._adopt(list(index), costs, matrix, maximise, offset)
+        self._adopt(ProgramParts(list(index), costs, matrix, maximise, offset))
 
     @property
     def nbytes(self) -> int:
@@ -154,36 +164,21 @@ class ZeroOneProgram(Model):
                 f"a bound is one number, or one for each of {sparse.shape[0]} inequalities"
             )
         bounds = [np.full(sparse.shape[0], bound) for bound in bounds]
-        inequalities = LinearSystem(
-            ints(sparse.indptr), ints(sparse.indices), coefficients, *bounds
-        )
-        return cls.from_system(names, prices, inequalities, maximise)
+        system = LinearSystem(ints(sparse.indptr), ints(sparse.indices), coefficients, *bounds)
+        return cls.from_parts(ProgramParts(names, prices, system, maximise))
 
     @classmethod
-    def from_system(
-        cls,
-        names: Sequence[str] | None,
-        costs: Numbers,
-        inequalities: LinearSystem,
-        maximise: bool = False,
-        offset: Number = 0,
-    ) -> Self:
+    def from_parts(cls, parts: ProgramParts) -> Self:
         model = cls.__new__(cls)
-        model._adopt(names, costs, inequalities, maximise, offset)
+        model._adopt(parts)
         return model
 
-    def _adopt(
-        self,
-        names: Sequence[str] | None,
-        costs: Numbers,
-        inequalities: LinearSystem,
-        maximise: bool,
-        offset: Number,
-    ) -> None:
+    def _adopt(self, parts: ProgramParts) -> None:
+        names, costs, inequalities, self.maximise, offset = parts
         if names is not None and len(names) != len(costs):
             raise InputError(f"there are {len(names)} names for {len(costs)} variables")
         self.variables = Variables(full(len(costs), 2), names and [str(name) for name in names])
-        self.costs, self.rows, self.maximise = costs, inequalities, maximise
+        self.costs, self.rows = costs, inequalities
         self.offset = _numbers(offset, "constants").item()
         for numbers in (costs, inequalities.coefficient, np.array([self.offset])):
             if not (good := np.abs(numbers.astype(float, copy=False)) <= LARGEST).all():

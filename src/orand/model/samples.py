@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from orand.model.answers import Answer, Assignment, World, members, plain
+from orand.model.answers import Answer, Assignment, World, members
 from orand.model.columns import Cells
 from orand.model.listing import BLOCK, Worlds, blocks, unused
 from orand.model.report import Report, Table
@@ -45,14 +45,11 @@ class Samples(Answer, Sequence[Assignment]):
     @overload
     def __getitem__(self, index: slice) -> list[Assignment]: ...
     def __getitem__(self, index: int | slice) -> Assignment | list[Assignment]:
-        if isinstance(index, slice):
-            typed = self.variables.typed
-            return (
-                list(map(self.variables.named, self.states[index]))
-                if typed
-                else self._as_text(index)
-            )
-        return self.variables.named(self.states[index])
+        if not isinstance(index, slice):
+            return self.variables.named(self.states[index])
+        if self.variables.typed:
+            return list(map(self.variables.named, self.states[index]))
+        return self._as_text(index)
 
     def _as_text(self, part: slice) -> list[Assignment]:
         lines = Worlds(self.variables, self.states).lines(part, list)
@@ -84,7 +81,3 @@ class Samples(Answer, Sequence[Assignment]):
         if step := BLOCK // (len(self.variables) or 1):
             worlds = map(self._as_text, blocks(len(self), step))
         return members(self) | {"samples": worlds} | weighted
-
-    def to_dict(self) -> dict[str, Any]:
-        result: dict[str, Any] = plain(self.json_members() | {"samples": None})
-        return result | {"samples": self._as_text(slice(None))}

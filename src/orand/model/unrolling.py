@@ -1,6 +1,6 @@
 """A model of two slices of time, repeated over a horizon."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from orand.model.errors import InputError, suggestion
 from orand.model.influence import InfluenceDiagram
 from orand.model.networks import BayesianNetwork, Scope, shaped
-from orand.model.variables import Domains, Variables
+from orand.model.variables import Domains, Variables, as_list
 
 _Tables: TypeAlias = Mapping[str, tuple[Scope, ArrayLike]]
 
@@ -94,25 +94,20 @@ def _information(
     parents = {}
     for t in range(horizon):
         for name, scope in decisions.items():
-            seen = [*_listed(scope), *(f"{earlier}{BEFORE}" for earlier in decisions)]
+            seen = [*map(str, as_list(scope)), *(f"{earlier}{BEFORE}" for earlier in decisions)]
             present = [each for each in dict.fromkeys(seen) if t or not each.endswith(BEFORE)]
             parents[_at(one, name, t)[0]] = _at(one, present, t)
     return parents
 
 
-def _listed(scope: Scope) -> list[str]:
-    several = isinstance(scope, Iterable) and not isinstance(scope, str)
-    return [str(name) for name in scope] if several else [str(scope)]  # type: ignore[union-attr]
-
-
 def _looks_back(scope: Scope) -> bool:
-    return any(name.endswith(BEFORE) for name in _listed(scope))
+    return any(str(name).endswith(BEFORE) for name in as_list(scope))
 
 
 def _at(one: Variables, scope: Scope, t: int) -> list[str]:
     """Return the names that a scope stands for in slice t."""
     names = []
-    for written in _listed(scope):
+    for written in map(str, as_list(scope)):
         if (name := written.removesuffix(BEFORE)) not in one:
             raise InputError(f"a slice has no variable {name!r}{suggestion(name, one.names)}")
         names.append(f"{name}[{t - (name != written)}]")

@@ -55,9 +55,14 @@ def _domain(name: object, domain: object) -> Sequence[Any] | int:
         return levels
     if isinstance(domain, str) or not isinstance(domain, Iterable):
         raise InputError(f"the states of {name!r} must be a list or a count, not {domain!r}")
-    return (
-        domain if isinstance(domain, tuple) else tuple(in_order(domain, f"the states of {name!r}"))
-    )
+    if isinstance(domain, tuple):
+        return domain
+    return tuple(in_order(domain, f"the states of {name!r}"))
+
+
+def as_list(given: Any) -> list[Any]:
+    """Return several things as a new list, and a text or any other one thing as a list of that."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def in_order(names: T, what: str) -> T:
@@ -231,7 +236,7 @@ class Variables:
             raise InputError(f"variables are named in a list, not in a {kind}; {_GIVEN}")
         if not isinstance(names, str | int | np.integer | Iterable):
             raise InputError(f"variables are named in a list, not by {names!r}")
-        listed = [names] if isinstance(names, str | int | np.integer) else list(names)
+        listed = as_list(names)
         if (name := _repeated([str(name) for name in listed])) is not None:
             raise InputError(f"variable {name!r} is named twice")
         return [self.index(name) for name in listed]

@@ -17,6 +17,7 @@ LINKED, EXCLUDED = 3, -2  # Morton's thresholds
 _FLOOR = -6  # lower scores run off the chart, unless all are lower
 _MOST_CURVES, _MOST_NAMES = 8, 25
 _TOTAL = {"color": "black", "linewidth": 2}
+_THIN = {"linewidth": 1, "linestyle": "-"}
 _HLOD = {"color": "crimson", "linewidth": 2, "linestyle": "--"}
 
 
@@ -85,9 +86,8 @@ def _along_map(axes: Any, answer: MultipointAnswer | SharingAnswer) -> list[_Lin
     )
     few = isinstance(answer, MultipointAnswer) and 1 < len(answer.families) <= _MOST_CURVES
     shown = answer.families.items() if few else ()
-    return [_Line(f"family {n}", *_points(lods), {"linewidth": 1}) for n, lods in shown] + _totals(
-        answer
-    )
+    families = [_Line(f"family {name}", *_points(lods), _THIN) for name, lods in shown]
+    return families + _totals(answer)
 
 
 def _along_genome(axes: Any, answer: ScanAnswer) -> list[_Line]:
@@ -97,9 +97,7 @@ def _along_genome(axes: Any, answer: ScanAnswer) -> list[_Line]:
         totals = _totals(own)
         first, last = totals[0].x[[0, -1]]
         for name, x, y, style in totals:
-            lines.append(
-                _Line(name, x - first + end, y, style | {"linewidth": 1, "linestyle": "-"})
-            )
+            lines.append(_Line(name, x - first + end, y, style | _THIN))
         if number % 2:
             axes.axvspan(end, end + last - first, color="0.95", linewidth=0, zorder=-1)
         middles.append(end + (last - first) / 2)
@@ -118,10 +116,8 @@ def _by_fraction(axes: Any, answer: TwoPointAnswer) -> list[_Line]:
     highest = set(sorted(table, key=heights.__getitem__)[-_MOST_CURVES:])
     lines = []
     for number, name in enumerate(name for name in table if name in highest):
-        style = {"color": f"C{number}", "linewidth": 1}
+        style = _THIN | {"color": f"C{number}"}
         lines.append(_Line(name, *_points(table[name]), style))
         lines += [_Line("", *_points(answer.hlod[name]), style | {"linestyle": "--"})] * several
-    key = _Line(
-        "HLOD", np.zeros(0), np.zeros(0), {"color": "0.4", "linewidth": 1, "linestyle": "--"}
-    )
+    key = _Line("HLOD", np.zeros(0), np.zeros(0), _THIN | {"color": "0.4", "linestyle": "--"})
     return lines + [key] * several

@@ -10,42 +10,34 @@ import numpy as np
 from orand.display.numbers import probability
 from orand.display.pictures import dot
 from orand.display.pictures.picture import Drawing
+from orand.display.pictures.posteriors import TITLES
 from orand.display.pictures.view import View, along, border, within
 from orand.model.answers import MarginalsAnswer
 from orand.model.influence import InfluenceDiagram
 from orand.model.networks import BayesianNetwork, MarkovNetwork
 from orand.queries.decide import under_policy
 from orand.queries.marginals import marginals
-from orand.runtime.arrays import Flags, Ints, distinct, ints, owners
+from orand.runtime.arrays import Flags, distinct, owners
 from orand.solvers.options import Options
 
 _BAR = 50  # points, for a probability of 1
 _MOST_STATES = 8  # in a node; the most probable are shown
-_CAVEATS = {
-    "bounded": "Posterior probabilities: estimates, and their certain bounds.",
-    "estimated": "Posterior probabilities: estimates that are not proved.",
-}
 _SPRINGS = {"overlap": "prism", "sep": "+8", "start": 1, "outputorder": "edgesfirst"}
 _MOST_BENT = 60  # nodes; bending the edges round more takes too long
-
-
-def primal(view: View) -> Drawing:
-    return _undirected(view, "the primal graph", False)
 
 
 def network(view: View, posteriors: bool) -> Drawing:
     model = view.model
     posteriors = posteriors and (isinstance(model, MarkovNetwork) or view.policy is not None)
     if not isinstance(model, BayesianNetwork | InfluenceDiagram):
-        return _undirected(view, "the network", posteriors)
-    tails, heads = _arcs(model)
+        return undirected(view, "the network", posteriors)
+    tails, heads = model.family_arcs()
     shown, cut = view.part(np.arange(len(model.variables)), along(tails, heads), "the network")
     graph = dot.Graph(view.refusal("the network"))
     decisions = model.decisions if isinstance(model, InfluenceDiagram) else {}
-    drawn = shown[tails] & shown[heads]
-    for child, parent in sorted(
-        zip(heads[drawn].tolist(), tails[drawn].tolist()), key=lambda arc: arc[0]
-    ):
+    drawn = shown[tails] & shown[heads] & (tails != heads)
+    arcs = zip(heads[drawn].tolist(), tails[drawn].tolist())
+    for child, parent in sorted(arcs, key=lambda arc: arc[0]):
         graph.edge(parent, child, style="dashed" if child in decisions else "solid")
     if isinstance(model, InfluenceDiagram) and view.policy is not None and posteriors:
         caption = _add_outcomes(graph, view, model, under_policy(model, view.policy), shown, cut)
@@ -58,20 +50,7 @@ def network(view: View, posteriors: bool) -> Drawing:
     return graph.drawing([*caption, *view.remarks(shown)], ranksep=0.4)
 
 
-def _arcs(model: BayesianNetwork | InfluenceDiagram) -> tuple[Ints, Ints]:
-    """Return the tails and the heads of the model's arcs."""
-    if isinstance(model, BayesianNetwork):
-        tables = model.tables
-        others = [gate.scope for gate in model.gates]
-    else:
-        tables, others = model.chance, [(*seen, own) for own, seen in model.decisions.items()]
-    tails = np.append(tables.scope, ints([variable for family in others for variable in family]))
-    arities = np.append(np.diff(tables.scope_start), ints(list(map(len, others))))
-    heads = np.repeat(tails[np.cumsum(arities) - 1], arities)
-    return tails[tails != heads], heads[tails != heads]
-
-
-def _undirected(view: View, what: str, posteriors: bool) -> Drawing:
+def undirected(view: View, what: str, posteriors: bool) -> Drawing:
     scopes = view.scopes
     shown, cut = view.part(np.arange(len(scopes.sizes)), within(scopes), what)
     graph = dot.Graph(view.refusal(what), directed=False, layout="neato")
@@ -108,10 +87,7 @@ def _add_outcomes(
 ) -> list[str]:
     """Add a diagram's nodes with the numbers of its network under a policy; return the caption."""
     utilities = [model.utility_names[table] for table in _near(model, shown)]
-    options: Options = {
-        **view.options,
-        "given": replace(view.evidence, variables=network.variables),
-    }
+    options: Options = view.options | {"given": replace(view.evidence, variables=network.variables)}
     answer = marginals(network, [*view.names(np.flatnonzero(shown)), *utilities], **options)
     caption = _add_variables(graph, view, shown, cut, answer)
     means = {
@@ -119,10 +95,8 @@ def _add_outcomes(
     }
     _add_utilities(graph, model, shown, means)
     total = f" Their sum is {math.fsum(means.values()):.6g}." if shown.all() else ""
-    return [
-        *caption,
-        f"Green: decisions, which follow the policy. Diamonds: expected utilities.{total}",
-    ]
+    legend = f"Green: decisions, which follow the policy. Diamonds: expected utilities.{total}"
+    return [*caption, legend]
 
 
 def _add_variables(
@@ -141,7 +115,7 @@ def _add_variables(
             graph.node(variable, dot.text(name), shape="box", style=style, fillcolor=dot.PALE_GREEN)
         else:
             graph.node(variable, dot.text(name), margin=0.04, style=style, fillcolor=fill)
-    return [] if answer is None else [_CAVEATS.get(answer.status, "Posterior probabilities.")]
+    return [] if answer is None else [f"{TITLES[answer.status]}."]
 
 
 def _near(model: InfluenceDiagram, shown: Flags) -> list[int]:

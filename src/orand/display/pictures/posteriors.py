@@ -14,7 +14,7 @@ from orand.model.errors import InputError
 
 _MOST_BARS, _BARS_IN_A_COLUMN = 400, 40
 _LONGEST_LABEL = 48
-_TITLES = {
+TITLES = {
     "exact": "Posterior probabilities",
     "bounded": "Posterior probabilities: estimates, and their certain bounds",
     "estimated": "Posterior probabilities: estimates that are not proved",
@@ -46,24 +46,15 @@ def posteriors(answer: MarginalsAnswer) -> Chart:
             axes.text(1.02, place, probability(float(value)), va="center", fontsize=8)
         axes.set_yticks(places, map(shortened, labels), fontsize=8, parse_math=False)
         axes.set(xlim=(0, 1.2), ylim=(height - 0.5, -1), xticks=[0, 0.25, 0.5, 0.75, 1])
-    chart.figure.suptitle(_TITLES[answer.status])
+    chart.figure.suptitle(TITLES[answer.status])
     return chart
 
 
 def _groups(answer: MarginalsAnswer) -> list[Sequence[_Bar]]:
     """Return the bars that belong together."""
     if answer.joint_numbers is not None:
-        return [
-            [
-                (
-                    ", ".join(map("=".join, e["assignment"].items())),
-                    e["value"],
-                    e["lower"],
-                    e["upper"],
-                )
-            ]
-            for e in answer.each_joint()
-        ]
+        labels = (", ".join(map("=".join, e["assignment"].items())) for e in answer.each_joint())
+        return [[bar] for bar in zip(labels, *answer.joint_numbers)]
     return [
         [
             (f"{name}={state!s}", value, answer.lower[name][state], answer.upper[name][state])

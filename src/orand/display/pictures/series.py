@@ -29,12 +29,19 @@ def two_slices(model: DynamicNetwork) -> Drawing:
     return graph.drawing(["Orange arcs lead from one step to the next."], rankdir="LR", ranksep=1)
 
 
-def series_chart(columns: dict[str, Floats]) -> Chart:
-    """Stack the probabilities of each variable's states, from columns named `variable=state`."""
+def series_chart(answer: object) -> Chart:
+    """Stack the probabilities of each variable's states, from the columns named `variable=state`
+    of an answer with a line for each step, or of its data frame."""
+    if isinstance(answer, RowsAnswer):
+        columns = {label: own for label, own in answer.columns.items() if own.kind == "f"}
+    else:
+        every = frame_of(answer).iter_columns()
+        columns = {str(own.name): own.to_numpy() for own in every if own.dtype.is_float()}
     groups: dict[str, dict[str, Floats]] = {}
     for label, column in columns.items():
-        name, _, state = label.partition("=")
-        groups.setdefault(name, {})[state] = column
+        name, sign, state = label.partition("=")
+        if sign:
+            groups.setdefault(name, {})[state] = np.array(column)
     if not 0 < len(groups) <= _MOST_VARIABLES:
         raise InputError(
             f"a chart against time holds the marginals of 1 to {_MOST_VARIABLES} variables"
@@ -57,19 +64,3 @@ def series_chart(columns: dict[str, Floats]) -> Chart:
             text.set_parse_math(False)
     chart.figure.axes[-1].set_xlabel("step")
     return chart
-
-
-def posterior_columns(answer: object) -> dict[str, Floats]:
-    """Return the probabilities of an answer with a line for each step, or of its data frame."""
-    if isinstance(answer, RowsAnswer):
-        return {
-            label: np.array(own)
-            for label, own in answer.columns.items()
-            if "=" in label and own.kind == "f"
-        }
-    frame = frame_of(answer)
-    return {
-        own.name: own.to_numpy()
-        for own in frame.iter_columns()
-        if "=" in str(own.name) and own.dtype.is_float()
-    }

@@ -5,14 +5,9 @@ import numpy as np
 from orand.display.pictures import dot
 from orand.display.pictures.picture import Drawing
 from orand.display.pictures.view import View, along, border
-from orand.model.listing import Computed
 from orand.runtime.arrays import Flags
 
 _MOST_BACK_ARCS = 40  # more would hide the tree
-
-
-def _names(view: View) -> Computed:
-    return Computed(len(view.free), lambda rows: view.names(view.free[rows]))
 
 
 def _part(view: View, what: str) -> tuple[Flags, Flags]:
@@ -23,11 +18,12 @@ def _part(view: View, what: str) -> tuple[Flags, Flags]:
 
 def pseudo_tree(view: View) -> Drawing:
     shown, cut = _part(view, "the pseudo tree")
-    tree, names = view.pseudo_tree, _names(view)
+    tree, free = view.pseudo_tree, view.free
     graph = dot.Graph(view.refusal("the pseudo tree"), directed=False)
     for variable in np.flatnonzero(shown).tolist():
-        context = dot.listing(names[above] for above in tree.context_of(variable))
-        label = f"{dot.text(names[variable])}<br/>{dot.small(f'[{context}]', dot.ORANGE)}"
+        context = dot.listing(view.names(free[tree.context_of(variable)]))
+        name = view.model.variables.name(free[variable])
+        label = f"{dot.text(name)}<br/>{dot.small(f'[{context}]', dot.ORANGE)}"
         style = border(cut[variable], "rounded,filled")
         graph.node(variable, label, shape="box", width=0.7, style=style)
         if (parent := int(tree.parent[variable])) < len(shown) and shown[parent]:
@@ -55,7 +51,7 @@ def _back_arcs(view: View) -> list[tuple[int, int]]:
 def cluster_tree(view: View) -> Drawing:
     """Draw each variable with its context, leaving out a cluster that lies within a child's."""
     shown, cut = _part(view, "the cluster tree")
-    tree, names = view.pseudo_tree, _names(view)
+    tree, free = view.pseudo_tree, view.free
     lengths = np.diff(tree.context_start)
     members = tree.order[shown[tree.order]].tolist()
     parent = {v: int(tree.parent[v]) for v in members if tree.parent[v] in members}
@@ -66,12 +62,12 @@ def cluster_tree(view: View) -> Drawing:
     graph = dot.Graph(view.refusal("the cluster tree"), directed=False)
     open_ended = {home[variable] for variable in members if cut[variable]}
     for cluster in sorted(set(home.values())):
-        label = dot.listing(names[v] for v in [*tree.context_of(cluster), cluster])
+        label = dot.listing(view.names(free[[*tree.context_of(cluster), cluster]]))
         style = border(cluster in open_ended, "rounded,filled")
         graph.node(cluster, label, shape="box", style=style)
     for child, above in parent.items():
         if home[child] != home[above]:
-            separator = dot.listing(names[v] for v in tree.context_of(child))
+            separator = dot.listing(view.names(free[tree.context_of(child)]))
             graph.edge(home[above], home[child], f" {separator or ' '} ", fontcolor=dot.ORANGE)
     caption = f"Cluster tree of width {tree.width}; each edge shows what its clusters share."
     return graph.drawing([caption, *view.remarks(shown)], ranksep=0.3, nodesep=0.4)

@@ -14,7 +14,7 @@ from orand.formats.source import FilePath
 from orand.formats.writers.contents import each_table, require
 from orand.formats.writers.global_functions import cost_tables, global_functions
 from orand.formats.writers.key import write_with_key
-from orand.model.batches import chunks
+from orand.model.batches import chunked, chunks
 from orand.model.costs import decimal_places
 from orand.model.errors import InputError
 from orand.model.global_factors import most_paid
@@ -71,10 +71,8 @@ def _lines(model: CostNetwork, variables: Variables) -> Iterator[str]:
     for index, (scope, entries) in enumerate(tables):
         before = f',\n"f{index}": {{"scope": {scope}, "costs": ['
         floor = itertools.repeat(floors[index] if index < len(floors) else 0)
-        for begin in range(0, len(entries), chunks.entries):
-            yield before + ", ".join(
-                map(text, floor, entries[begin : begin + chunks.entries].tolist())
-            )
+        for chunk in chunked(entries):
+            yield before + ", ".join(map(text, floor, chunk.tolist()))
             before = ", "
         yield "]}"
     yield "\n}\n}\n"

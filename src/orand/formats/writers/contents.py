@@ -8,7 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from orand.formats.nodes import Kind, Node, tabulated
-from orand.model.batches import chunks
+from orand.model.batches import chunked, chunks
+from orand.model.compact import logarithm
 from orand.model.errors import InputError, bridge_from
 from orand.model.influence import InfluenceDiagram
 from orand.model.networks import BayesianNetwork, MarkovNetwork, Model
@@ -38,8 +39,7 @@ def weights(model: MarkovNetwork, *, logarithmic: bool = False) -> Tables:
     compact = pack(model.tables.sizes, pairs, np.float64)
     tables = model.tables
     if logarithmic:
-        with np.errstate(divide="ignore"):
-            tables, compact = model.log_tables(), compact._replace(values=np.log(compact.values))
+        tables, compact = model.log_tables(), compact._replace(values=logarithm(compact.values))
     elif model.logarithmic:
         if (np.abs(tables.values[np.isfinite(tables.values)]) > 708).any():
             raise InputError("some weights fit a double only as logarithms; use the suffix .LG")
@@ -75,14 +75,11 @@ class Nodes:
             if len(set(names)) < len(names) or any(name in self.variables for name in names):
                 raise InputError(f"{holder} needs utilities whose names no other node has")
         elif isinstance(model, BayesianNetwork) and is_bayesian(model):
+            own, empty = model.tables, np.empty(0)
             gates = (
-                (
-                    g.scope,
-                    np.empty(0) if g.scope[-1] in untabulated else tabulated(self.variables, g),
-                )
+                (g.scope, empty if g.child in untabulated else tabulated(self.variables, g))
                 for g in model.gates
             )
-            own = model.tables
             self._chance = own.joined(pack(own.sizes, gates, np.float64)) if model.gates else own
         else:
             raise InputError(f"{holder} cannot hold a network's constraints; the .uai format can")
@@ -101,7 +98,7 @@ class Nodes:
         chance, decisions = self._chance, self._diagram.decisions if self._diagram else {}
         scope, scope_start, start = chance.scope.data, chance.scope_start.data, chance.start.data
         table_of = full(len(self.variables), -1)
-        table_of[chance.scope[chance.scope_start[1:] - 1]] = np.arange(chance.number)
+        table_of[chance.children()] = np.arange(chance.number)
         for variable, table in enumerate(table_of.data):
             if table < 0:
                 yield decisions[variable], None
@@ -136,10 +133,7 @@ def decimals(values: Floats) -> Iterator[str]:
     """Return, for each value, the shortest digits that read back as the same double."""
     if len(values) <= chunks.entries:
         return map(repr, values.tolist())
-    begins = range(0, len(values), chunks.entries)
-    return itertools.chain.from_iterable(
-        decimals(values[at : at + chunks.entries]) for at in begins
-    )
+    return itertools.chain.from_iterable(map(decimals, chunked(values)))
 
 
 def rows(table: Floats, width: int, separator: str = " ") -> Iterator[str]:

@@ -7,13 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orand.formats.nodes import tabulated
-from orand.formats.source import MAX_ENTRIES
 from orand.model.compact import CompactFactor
-from orand.model.errors import InputError
 from orand.model.formulas import Atom, Formula, Junction, Threshold, as_inequality, parts_of
 from orand.model.global_factors import Regular, Totals
 from orand.model.inequalities import Inequalities
-from orand.model.networks import CostNetwork
+from orand.model.networks import CostNetwork, check_size
 from orand.model.tables import Tables, pack
 from orand.runtime.arrays import TOP, Ints, ints, owners
 
@@ -150,8 +148,7 @@ def cost_tables(model: CostNetwork, factors: Sequence[CompactFactor]) -> Tables:
     def table(factor: CompactFactor) -> Ints:
         if not factor.is_soft:
             return np.where(tabulated(model.variables, factor), 0, TOP)
-        if math.prod(sizes[list(factor.scope)].tolist()) > MAX_ENTRIES:
-            raise InputError(f"as a table, {factor} would have more than {MAX_ENTRIES:,} entries")
+        check_size(model.variables, factor)
         return ints(factor.cost_table(sizes).ravel().clip(0, TOP))
 
     return pack(sizes, ((factor.scope, table(factor)) for factor in factors), np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 from orand.formats.source import FilePath, companion, suffix_of
 from orand.formats.writers.contents import decimals, is_bayesian, require, weights
 from orand.formats.writers.key import write_with_key
-from orand.model.batches import chunks, parts
+from orand.model.batches import chunked, parts
 from orand.model.errors import InputError
 from orand.model.influence import InfluenceDiagram
 from orand.model.networks import MarkovNetwork, Model
@@ -28,11 +28,9 @@ def write(model: Model, path: FilePath) -> None:
         require(model, "a .uai file", MarkovNetwork, InfluenceDiagram)
         assert isinstance(model, MarkovNetwork)
         tables = weights(model)
-        if is_bayesian(model):  # other readers take table i for that of variable i
-            children = tables.scope[tables.scope_start[1:] - 1]
-            tables = (
-                tables.select(np.argsort(children)) if (np.diff(children) < 0).any() else tables
-            )
+        if is_bayesian(model) and (np.diff(tables.children()) < 0).any():
+            # Other readers take table i for that of variable i.
+            tables = tables.select(np.argsort(tables.children()))
         texts[path] = _lines("BAYES" if is_bayesian(model) else "MARKOV", tables)
     write_with_key(model.variables, path, texts)
 
@@ -48,14 +46,11 @@ def _lines(header: str, tables: Tables) -> Iterator[str]:
         yield "".join(lines) % tuple(part.scope.tolist())
     for _, part in parts(tables):
         if part.number > 1:
-            lines = (
-                f"\n{length}\n{'%s ' * (length - 1)}%s\n" for length in np.diff(part.start).tolist()
-            )
+            lines = (f"\n{n}\n{'%s ' * (n - 1)}%s\n" for n in np.diff(part.start).tolist())
             yield "".join(lines) % tuple(_positional(part.values))
         else:
             yield f"\n{len(part.values)}\n"
-            for begin in range(0, len(part.values), chunks.entries):
-                yield _line(_positional(part.values[begin : begin + chunks.entries]))
+            yield from (_line(_positional(chunk)) for chunk in chunked(part.values))
 
 
 def _positional(entries: Floats) -> list[str]:

@@ -11,7 +11,7 @@ from orand.formats.source import FilePath
 from orand.formats.writers.contents import each_table, require
 from orand.formats.writers.global_functions import Contents, cost_tables, global_functions
 from orand.formats.writers.key import write_with_key
-from orand.model.batches import chunks, parts
+from orand.model.batches import chunked, chunks, parts
 from orand.model.constraints import Relation
 from orand.model.errors import InputError
 from orand.model.networks import CostNetwork, Model
@@ -44,9 +44,8 @@ def _functions(model: CostNetwork, contents: Contents) -> Iterator[str]:
         if isinstance(factor, Relation):
             default, cost = (top, 0) if factor.allowed else (0, top)
             yield _header(factor.scope, default, len(factor.tuples))
-            for begin in range(0, len(factor.tuples), chunks.entries):
-                tuples = factor.tuples[begin : begin + chunks.entries]
-                line = "%d " * len(factor.scope) + f"{cost}\n"
+            line = "%d " * len(factor.scope) + f"{cost}\n"
+            for tuples in chunked(factor.tuples):
                 yield line * len(tuples) % tuple(tuples.ravel().tolist())
         else:
             yield from _tables(cost_tables(model, [factor]), top)
@@ -70,9 +69,8 @@ def _header(scope: Sequence[int], default: int, count: int) -> str:
 def _tables(tables: Tables, top: int) -> Iterator[str]:
     for _, part in parts(tables):
         defaults = _most_frequent(part)
-        listed = part.values != (
-            np.repeat(defaults, np.diff(part.start)) if part.number > 1 else defaults
-        )
+        usual = np.repeat(defaults, np.diff(part.start)) if part.number > 1 else defaults
+        listed = part.values != usual
         counts = np.add.reduceat(listed, part.start[:-1], dtype=np.int64).tolist()
         scopes = [scope for scope, _ in each_table(part)]
         headers = list(map(_header, scopes, np.minimum(defaults, top).tolist(), counts))

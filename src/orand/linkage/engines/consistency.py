@@ -108,9 +108,8 @@ def marker_conflicts(study: Study, inquiry: Inquiry) -> Engine[list[Conflict]]:
             for member, marker in np.argwhere(wrong[pattern]).tolist():
                 family = part.families[group[member]]
                 names = [family.people[who] for who in people[pattern[member, marker]]]
-                found.append(
-                    (group[member], Conflict(family.name, part.markers[marker].name, names))
-                )
+                conflict = Conflict(family.name, part.markers[marker].name, names)
+                found.append((group[member], conflict))
     return [conflict for _, conflict in sorted(found, key=lambda pair: pair[0])]
 
 
@@ -199,9 +198,8 @@ def _trait_conflicts(study: Study, inquiry: Inquiry) -> Engine[list[Conflict]]:
             pedigree = pedigree_of(family, study.x_linked)
             with contextlib.suppress(TooWide):
                 if (yield from _conflict(pedigree, data, has_loop(family.parents), inquiry)):
-                    names = [
-                        family.people[p] for p in (yield from _culprits(pedigree, data, inquiry))
-                    ]
+                    people = yield from _culprits(pedigree, data, inquiry)
+                    names = [family.people[who] for who in people]
                     conflicts.append(Conflict(family.name, study.needed_trait().name, names))
     return conflicts
 

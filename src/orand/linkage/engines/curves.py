@@ -65,21 +65,13 @@ class Curve:
     def __init__(
         self, study: Study, locations: Floats, model: TraitModel, inquiry: Inquiry
     ) -> None:
-        self.study, self.model, self._inquiry, self._positions = (
-            study,
-            model,
-            inquiry,
-            study.positions,
-        )
-        self.locations = study.map.snapped(locations)
-        start, scores = grouped(
-            self._positions.searchsorted(self.locations), len(study.markers) + 1
-        )
+        self.study, self.model, self._inquiry = study, model, inquiry
+        self._positions, self.locations = study.positions, study.map.snapped(locations)
+        gap_of = study.positions.searchsorted(self.locations)
+        start, scores = grouped(gap_of, len(study.markers) + 1)
         # The scores in each gap, which is named by the number of markers before it.
-        self._gaps = {
-            gap: scores[start[gap] : start[gap + 1]]
-            for gap in np.flatnonzero(np.diff(start)).tolist()
-        }
+        gaps = np.flatnonzero(np.diff(start)).tolist()
+        self._gaps = {gap: scores[start[gap] : start[gap + 1]] for gap in gaps}
         self.scores = Scores(len(locations), len(study.families), inquiry)
         self._wide: dict[int, Chromosome] = {}
 
@@ -106,10 +98,9 @@ class Curve:
                 self.scores.prove(slice(None), number, np.zeros(1))
         for number in sorted(built, key=lambda f: len(study.families[f].people)):
             scoring = Task(self._score(number, chromosome := built.pop(number)))
+            patience = min(affordable(inquiry) / 8, settings.patience)
             try:
-                if not (
-                    yield from scoring.advance(min(affordable(inquiry) / 8, settings.patience))
-                ):
+                if not (yield from scoring.advance(patience)):
                     # In case the run is cut short.
                     yield from self._estimate({number: chromosome}, scoring.spent / 8)
                     yield from scoring.advance(math.inf)
@@ -121,22 +112,14 @@ class Curve:
         """Estimate the scores that elimination could not prove, and return them."""
         if self._wide:
             yield from self._estimate(self._wide, work)
-        scores, guessed = self.scores, ~np.isnan(self.scores.value)
-        return [
-            Unproved(
-                scores,
-                score,
-                family,
-                chromosome,
-                layout,
-                self.locations[score],
-                guessed[family, score],
-            )
-            for family, chromosome in self._wide.items()
-            for gap, here in self._gaps.items()
-            for layout in [chromosome.with_trait(gap)]
-            for score in here[~scores.proved[family, here]].tolist()
-        ]
+        scores, unproved = self.scores, []
+        for family, chromosome in self._wide.items():
+            for gap, here in self._gaps.items():
+                layout = chromosome.with_trait(gap)
+                for k in here[~scores.proved[family, here]].tolist():
+                    at, guessed = self.locations[k], not np.isnan(scores.value[family, k])
+                    unproved.append(Unproved(scores, k, family, chromosome, layout, at, guessed))
+        return unproved
 
     def _score(self, family: int, chromosome: Chromosome) -> Engine[None]:
         """Prove one family's scores by elimination, gap by gap, or raise TooWide."""
@@ -210,9 +193,8 @@ def in_blocks(
 ) -> Engine[None]:
     """Do the work for each chromosome and run of families, on threads if that pays."""
     families = parts[0].families
-    genotypes = np.mean([len(p.markers) for p in parts]) * np.mean(
-        [len(f.people) for f in families]
-    )
+    people = np.mean([len(family.people) for family in families])
+    genotypes = people * np.mean([len(part.markers) for part in parts])
     # With few markers the time goes in Python, which threads cannot share.
     threads = budget.threads if genotypes >= settings.threaded else 1
     share = budget.share(1 / threads) if threads > 1 else budget

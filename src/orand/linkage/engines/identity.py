@@ -63,9 +63,8 @@ def eliminate_identity(
     """Fill `chances` a location at a time, or raise TooWide."""
     people = len(family.people)
     marked = dataclasses.replace(family, penetrance=np.ones((people, 3, 3)))
-    loci = yield from build_family(
-        dataclasses.replace(study, trait=_MARKS), marked, inquiry, "risks"
-    )
+    study = dataclasses.replace(study, trait=_MARKS)
+    loci = yield from build_family(study, marked, inquiry, "risks")
     loci, variables = with_classes(loci, np.tile(_CLASSES, (people, 1, 1)), 4)
     chromosome = Chromosome(family.name, loci, study.map)
     gaps = study.positions.searchsorted(locations)

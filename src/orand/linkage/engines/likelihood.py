@@ -58,9 +58,8 @@ def along_map(study: Study, inquiry: Inquiry) -> Study:
 def reserve_copies(study: Study, parts: Iterable[Study], inquiry: Inquiry) -> None:
     """Reserve room for those parts of a study whose genotypes are not views of its own."""
     whole = study.families[0].genotypes
-    inquiry.reserve(
-        sum(p.nbytes for p in parts if not np.may_share_memory(p.families[0].genotypes, whole))
-    )
+    copies = (part for part in parts if not np.may_share_memory(part.families[0].genotypes, whole))
+    inquiry.reserve(sum(part.nbytes for part in copies))
 
 
 def affordable(inquiry: Inquiry) -> float:
@@ -133,9 +132,8 @@ class Likelihood:
 
     def at(self, locations: Floats = NOWHERE) -> Engine[Floats]:
         """Return the natural logarithm of the likelihood at each location."""
-        self._batch = self._batch or math.ceil(
-            len(locations) / math.ceil(len(locations) / settings.most_locations)
-        )
+        fewest = math.ceil(len(locations) / settings.most_locations)
+        self._batch = self._batch or math.ceil(len(locations) / fewest)
         runs = math.ceil(len(locations) / self._batch)
         parts = []
         for batch in np.resize(locations, (runs, self._batch)):

@@ -38,10 +38,8 @@ class Odds:
 
     def __init__(self, markers: int, thetas: Floats, asked: Ints) -> None:
         self._thetas, self._asked = thetas, np.append(asked, -1)
-        self._product, self._logs = (
-            np.ones((markers, len(thetas))),
-            np.zeros((markers, len(thetas))),
-        )
+        self._product = np.ones((markers, len(thetas)))
+        self._logs = np.zeros_like(self._product)
         self._powers: dict[int, Floats] = {}
 
     def add(self, terms: Floats) -> Floats:

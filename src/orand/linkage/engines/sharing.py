@@ -34,6 +34,7 @@ from orand.linkage.model.trait_tables import with_classes, with_trait_tables
 from orand.linkage.model.vectors import Descent, descent_of, selectors_of, with_ancestors
 from orand.linkage.settings import settings
 from orand.linkage.study import UNKNOWN, Family, Study, Trait
+from orand.model.compact import logarithm
 from orand.model.errors import InputError
 from orand.model.tables import pack
 from orand.runtime.arrays import Flags, Floats, Ints, full, ints, zeros
@@ -160,9 +161,8 @@ class SharingModel(TraitModel):
         z, count = z.clip(low, high), int(informative.sum())
         ends = (-1 / np.nanmax(high, initial=_TINY), -1 / np.nanmin(low, initial=-_TINY))
         delta, lod = best_weights(z, *ends)
-        return SharingTest(
-            z, z.sum(axis=0) / math.sqrt(max(count, 1)), np.sign(delta) * lod, delta, count
-        )
+        total = z.sum(axis=0) / math.sqrt(max(count, 1))
+        return SharingTest(z, total, np.sign(delta) * lod, delta, count)
 
     def bounds(self, curve: Curve) -> tuple[Floats, Floats]:
         """Return certain bounds on Kong and Cox's LOD, which rises with each family's score."""
@@ -203,10 +203,9 @@ class SharingModel(TraitModel):
             kept = d.size <= 2**settings.table_bits
             inquiry.reserve(table.nbytes * kept)
             return Null(float(table.mean()), deviation, least, most, True, table if kept else None)
+        shape = len(core.people), 2, settings.null_draws
         for _ in range(1 if self.statistic == "all" else 16):
-            even = random.integers(
-                2, size=(len(core.people), 2, settings.null_draws), dtype=np.bool_
-            )
+            even = random.integers(2, size=shape, dtype=np.bool_)
             parts.append((yield from sharing_scores(self.statistic, *core[1:], even)))
         scores = np.concatenate(parts)
         mean, variance = float(scores.mean()), float(scores.var())
@@ -252,9 +251,8 @@ def _with_additive_trait(study: Study, family: Family, inquiry: Inquiry, use: Us
     is affected, so that no penetrance exceeds 1."""
     nodes, weights = _additive_rule(family)
     additive = np.add.outer(nodes, nodes) / (2 * nodes[-1])
-    family = dataclasses.replace(
-        family, penetrance=np.where(_affected(family)[:, None, None], additive, 1)
-    )
+    penetrance = np.where(_affected(family)[:, None, None], additive, 1)
+    family = dataclasses.replace(family, penetrance=penetrance)
     trait = Trait("", tuple(map(str, nodes)), weights, 0)
     return build_family(dataclasses.replace(study, trait=trait), family, inquiry, use)
 
@@ -276,9 +274,7 @@ def _with_pair_trait(study: Study, family: Family, inquiry: Inquiry) -> Engine[L
         weight[count] = np.eye(3) + count * np.eye(3, k=1) + 2 * (count == 2) * np.eye(3, k=2)
     chain, sizes = [who for who in _depth_first(family.parents) if affected[who]], loci.tables.sizes
     counters = len(sizes) + np.arange(len(chain) - 1)
-    with np.errstate(divide="ignore"):
-        logs = np.log(weight)
-    factors = []
+    logs, factors = logarithm(weight), []
     for k, who in enumerate(chain):
         own = logs[:, 0] - math.log(2 * len(chain) ** 2) if k == 0 else logs
         own = own[..., 2] if k == len(chain) - 1 else own

@@ -68,10 +68,8 @@ class Routes(NamedTuple):
         order = np.argsort(np.concatenate([locations, positions]), kind="stable")
         stops = np.where(order < count, ~order, order - count)
         places = np.hstack([genetic_map.place(locations), genetic_map.by_sex])[:, order]
-        both = (_Route.of(places[:, ::way], stops[::way]) for way in (1, -1))
-        return cls(
-            next(both), next(both), count, len({*positions.searchsorted(locations).tolist()})
-        )
+        forward, backward = (_Route.of(places[:, ::way], stops[::way]) for way in (1, -1))
+        return cls(forward, backward, count, len({*positions.searchsorted(locations).tolist()}))
 
     @classmethod
     def short_of_each_marker(cls, genetic_map: GeneticMap) -> "Routes":
@@ -201,10 +199,8 @@ class SmallFamilies:
                     chances = marker_chances(d, listed.genotypes[own], self._frequency[own])
                     yield _MARKER * chances.size
                 expect(work := len(some) * d.size * (len(d.crossovers) + 2))
-                some = some - first * (some >= 0)
-                least = min(
-                    least, walk(d, thetas[begin : begin + step], some, chances, belief, posteriors)
-                )
+                some, crossings = some - first * (some >= 0), thetas[begin : begin + step]
+                least = min(least, walk(d, crossings, some, chances, belief, posteriors))
                 yield work + _FAMILY
         if self._depth_of_trait(listed) - 2 * math.log(least) > _DEEPEST:
             return None

@@ -39,9 +39,8 @@ class _Pass:
         self._chromosome, self._markers, self._inquiry = chromosome, markers, inquiry
         selector = chromosome.loci.selector
         # For each marker and meiosis, the last marker so far at which that is not FREE.
-        self._nearest = (selector != FREE)[markers] * np.arange(len(markers), dtype=np.int32)[
-            :, None
-        ]
+        numbers = np.arange(len(markers), dtype=np.int32)
+        self._nearest = (selector != FREE)[markers] * numbers[:, None]
         np.maximum.accumulate(self._nearest, out=self._nearest)
         self.bits = full(len(markers) + 1, NO_CUT)  # of the flank at each cut
         for first in range(0, len(markers), step := _AT_ONCE // selector.shape[1] + 1):
@@ -162,9 +161,8 @@ def _most_bits(
             cuts = way.cuts_before(ends, bits)
             made = np.flatnonzero(np.bincount(cuts)[1:]) + 1
             total += (CALL + 2 * _flank_work(way.bits[made])).sum()
-            total += positions @ _flank_work(way.bits[cuts]) + cuts.max() / count * (
-                planning + whole
-            )
+            total += positions @ _flank_work(way.bits[cuts])
+            total += cuts.max() / count * (planning + whole)
             window -= cuts
         return total + float(window @ (planning + positions * whole)) / count
 

@@ -77,10 +77,8 @@ def _recombine(t: _Trellis, k: int, marker: int, centimorgans: float) -> None:
         there = here ^ t.turned[k]
         if here <= there:
             one, two = t.score[here], t.score[there]
-            t.score[here], t.score[there] = (
-                max(one + kept, two + crossed),
-                max(two + kept, one + crossed),
-            )
+            t.score[here] = max(one + kept, two + crossed)
+            t.score[there] = max(two + kept, one + crossed)
             t.crossed[marker, here] |= int(two + crossed > one + kept) << k
             t.crossed[marker, there] |= int(one + crossed > two + kept) << k
 
@@ -166,9 +164,8 @@ def _advance(
                 if t.shown[k] < 0:
                     found.logs[family] -= _LOG_TWO
                 else:
-                    _recombine(
-                        t, k, marker, t.positions[side, marker] - t.positions[side, t.shown[k]]
-                    )
+                    apart = t.positions[side, marker] - t.positions[side, t.shown[k]]
+                    _recombine(t, k, marker, apart)
                 t.shown[k], found.selector[locus, who, side] = marker, 0
         _weigh(d, t, trail, data.frequency[locus], locus)
         if marker == markers - 1:
@@ -219,8 +216,7 @@ def likeliest_phases(study: Study, group: list[int], memory: int) -> Engine[Phas
     price = each + price_of_locus(data)
     expect(len(stacked) * price)
     for begin in range(0, len(stacked), step := settings.slice // price + 1):
-        _advance(
-            pedigree, data, g, d, trail, t, found, begin, end := min(begin + step, len(stacked))
-        )
+        end = min(begin + step, len(stacked))
+        _advance(pedigree, data, g, d, trail, t, found, begin, end)
         yield price * (end - begin)
     return found

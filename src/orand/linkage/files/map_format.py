@@ -103,21 +103,17 @@ def place_sites(sites: dict[str, Site], description: Description) -> None:
     length = sum(abs(own[-1].genetic - own[0].genetic) for own in mapped if own)
     megabases = sum(own[-1].base_pair - own[0].base_pair for own in mapped if own) / 1e6
     in_morgans = 0 < length < _FEWEST_A_MEGABASE * megabases
-    assumed = [
-        "its positions were read as Morgans, being so small beside its base pairs"
-    ] * in_morgans
+    assumed = []
+    if in_morgans:
+        assumed.append("its positions were read as Morgans, being so small beside its base pairs")
     if not all(mapped):
         assumed.append("where a chromosome has no positions, a megabase was taken as 1 cM")
     for (chromosome, own), known in zip(chromosomes.items(), mapped):
         for name, site in own:
             position = site.genetic * (100 if in_morgans else 1) if known else site.base_pair / 1e6
             # Past the first marker that has a position, a 0 means that there is none.
-            if (
-                position
-                or not known
-                or site.base_pair <= known[0].base_pair
-                or known[0].genetic < 0
-            ):
+            is_past = known and site.base_pair > known[0].base_pair and known[0].genetic >= 0
+            if position or not is_past:
                 description.places[name] = Place(chromosome, position)
     _name_chromosomes(description, _PLINK_NUMBERS)
     if assumed:

@@ -54,9 +54,9 @@ def read_genotypes(
         heed()
         some = names[first : first + step]
         single = np.outer([on_x[name] for name in some], male)
-        found = _alleles(people, single, description, some, *source(some))
-        markers += found[0]
-        genotypes[first : first + step] = found[1]
+        own, alleles = _alleles(people, single, description, some, *source(some))
+        markers += own
+        genotypes[first : first + step] = alleles
     return markers, genotypes
 
 
@@ -140,9 +140,8 @@ def read_penetrances(
     for condition, penetrance, hemizygous in model.classes:
         meets = waiting
         if condition:
-            meets = meets & COMPARISONS[condition.comparison](
-                values[condition.column], condition.value
-            )
+            compare = COMPARISONS[condition.comparison]
+            meets = meets & compare(values[condition.column], condition.value)
         chances = np.where(single[meets, None, None], np.diag(hemizygous), penetrance)
         result[ints(known)[meets]] = np.where(ill[meets, None, None], chances, 1 - chances)
         waiting = waiting & ~meets
@@ -162,7 +161,10 @@ def _covariate(people: list[Person], column: int | None) -> Floats:
     values, coded = np.full(len(people), math.nan), np.zeros(len(people), np.bool_)
     for who, person in enumerate(people):
         heed()
-        if (word := person.data[column]) in ("0", "-9") or word.upper() not in _MISSING_NUMBERS:
+        if (word := person.data.word(column)) in (
+            "0",
+            "-9",
+        ) or word.upper() not in _MISSING_NUMBERS:
             values[who], coded[who] = person.line.number(word, "a covariate"), word == "-9"
     if not (values[~coded] < 0).any():
         values[coded] = math.nan

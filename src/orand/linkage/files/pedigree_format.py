@@ -3,9 +3,8 @@
 import graphlib
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, overload
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,26 +26,14 @@ _PLAIN, _MAKEPED = 5, 9  # the columns that say who a person is
 _BYTES_A_PERSON, _COPIES = 1100, 3  # of the data, until they are genotypes
 
 
-class Words(Sequence[str]):
+class Words(NamedTuple):
     """Words as their places in a vocabulary, since a line can have a million."""
 
-    def __init__(self, codes: Numbers, vocabulary: list[str]) -> None:
-        self.codes, self.vocabulary = codes, vocabulary
+    codes: Numbers
+    vocabulary: list[str]
 
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Words": ...
-    def __getitem__(self, index: int | slice) -> "str | Words":
-        if isinstance(index, slice):
-            return Words(self.codes[index], self.vocabulary)
+    def word(self, index: int) -> str:
         return self.vocabulary[int(self.codes[index])]
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Words) and np.array_equal(self.codes, other.codes)
 
 
 class _Entry(NamedTuple):
@@ -115,8 +102,7 @@ def _entries(path: FilePath) -> list[_Entry]:
             head = line.words[:_PLAIN] + words[: _MAKEPED - _PLAIN]
             kept.append(_Entry(Line(path, line.at, head, ""), Words(codes, vocabulary)))
     if not kept:
-        fault = "expected lines of family, person, father, mother, sex and the data"
-        raise line.error(fault)
+        raise line.error("expected lines of family, person, father, mother, sex and the data")
     vocabulary += code
     return kept
 
@@ -135,10 +121,10 @@ def _after_makeped(entries: list[_Entry], width: int) -> bool:
     childless = [entry for entry in entries if tuple(entry.line.words[:2]) not in parents]
     least = _MAKEPED - _PLAIN + min(width, 2)
     votes = sum(
-        len(rest) >= least and line.words[4] == "0" and line.words[8].isdecimal()
+        len(rest.codes) >= least and line.words[4] == "0" and line.words[8].isdecimal()
         for line, rest in childless
     )
-    return 2 * votes > len(childless) and max(len(rest) for _, rest in entries) > width
+    return 2 * votes > len(childless) and max(len(rest.codes) for _, rest in entries) > width
 
 
 def _check_widths(entries: list[_Entry], end: int, description: Description) -> None:
@@ -152,12 +138,13 @@ def _check_widths(entries: list[_Entry], end: int, description: Description) -> 
     for (line, rest), count in zip(entries, counts):
         if count < end or (count > end and description.plink):
             raise line.error(f"has {count} columns, where the {source} calls for {end}")
-        if count > fewest and all(map(_could_be_data, rest[fewest - _PLAIN :])):
+        further = map(rest.word, range(fewest - _PLAIN, len(rest.codes)))
+        if count > fewest and all(map(_could_be_data, further)):
             raise line.error(
                 f"has {count} columns, where the data file calls for {end} and other lines have"
                 f" {fewest}; remove the stray ones, or put a # before them"
             )
-    if fewest > end and _could_be_data(entries[0].rest[end - _PLAIN]):
+    if fewest > end and _could_be_data(entries[0].rest.word(end - _PLAIN)):
         description.notes["columns"] = (
             f"the pedigree file's columns after the first {end} were passed over; if the data file"
             " leaves out an earlier column, describe that one there"
@@ -178,7 +165,7 @@ def _person(entry: _Entry, number: int, start: int, description: Description) ->
         raise line.error(f"the proband field must be a whole number, not {quoted(proband)}")
     founder = words[2].upper() in MISSING and words[3].upper() in MISSING
     parents = () if founder else (words[2], words[3])
-    data = rest if len(rest.codes) == description.width else rest[start - _PLAIN : end - _PLAIN]
+    data = Words(rest.codes[start - _PLAIN : end - _PLAIN], rest.vocabulary)
     person = Person(line, words[1], parents, _SEXES.get(sex.upper(), 0), int(proband), data, number)
     if person.name.upper() in MISSING:
         raise person.error("has the name that stands for no parent")
@@ -200,7 +187,8 @@ def _close_loops(people: dict[str, Person]) -> None:
         if not doubles:
             raise original.error(f"breaks loop {loop - 1}, but has no double")
         for double in doubles:
-            if double.parents or (double.sex, double.data) != (original.sex, original.data):
+            is_same = np.array_equal(double.data.codes, original.data.codes)
+            if double.parents or double.sex != original.sex or not is_same:
                 raise double.error(
                     f"is a double of {original.name}, so must have the same data and no parents"
                 )
@@ -234,9 +222,8 @@ def _add_parents(people: dict[str, Person], unlisted: bool, siblings: str | None
             elif not unlisted:
                 continue
             blank = Words(np.zeros_like(person.data.codes), person.data.vocabulary)
-            people.setdefault(
-                parents[side], Person(person.line, parents[side], (), 0, 0, blank, ADDED)
-            )
+            added = Person(person.line, parents[side], (), 0, 0, blank, ADDED)
+            people.setdefault(added.name, added)
         person.parents = tuple(parents)
     return len(people) - before
 

@@ -14,6 +14,7 @@ from orand.linkage.files import linkage_format, map_format, merlin_format, plink
 from orand.linkage.files.description import Description, DiseaseModel
 from orand.linkage.files.lines import lines_in, read_lines
 from orand.linkage.files.observations import (
+    Source,
     read_affection,
     read_genotypes,
     read_penetrances,
@@ -76,13 +77,13 @@ def read(
     members = read_people(files["pedigree"], description, siblings)
     people = list(itertools.chain.from_iterable(members.values()))
     _check_supported(people, description, any(on_x.values()))
+    source: Source
     if "genotypes" in files:
         columns = ints([person.number for person in people])
         source = plink_format.BinaryGenotypes(files["genotypes"], description, columns)
-        markers, genotypes = read_genotypes(people, description, on_x, source)
     else:
-        text = text_genotypes(people, description)
-        markers, genotypes = read_genotypes(people, description, on_x, text)
+        source = text_genotypes(people, description)
+    markers, genotypes = read_genotypes(people, description, on_x, source)
     if counted := [name for name in on_x if name not in description.frequencies]:
         which = f" of {some_of(counted)}" * (len(counted) < len(on_x))
         description.notes["counts"] = f"allele frequencies{which} were counted in the pedigree file"
@@ -100,9 +101,8 @@ def _by_role(paths: Iterable[FilePath]) -> dict[str, FilePath]:
     listed = list(paths)
     suffixes = [suffix_of(path) for path in listed]
     if binary := [path for path, suffix in zip(listed, suffixes) if suffix in _BINARY]:
-        files = {
-            (_SUFFIXES | _BINARY).get(suffix, ""): path for suffix, path in zip(suffixes, listed)
-        }
+        roles = [(_SUFFIXES | _BINARY).get(suffix, "") for suffix in suffixes]
+        files = dict(zip(roles, listed))
         others = {_SUFFIXES.get(suffix) for suffix in suffixes if suffix not in _BINARY}
         if len(files) < len(listed) or not others <= {"map", "frequency", "model"}:
             raise InputError(
@@ -169,10 +169,8 @@ def _model(
 ) -> DiseaseModel | None:
     labels = [model.label for model in models]
     if models and wanted is not None:
-        models = [model for model in models if model.label == wanted] or [
-            model for model in models if model.trait.name == wanted
-        ]
-        if not models:
+        by_label = [model for model in models if model.label == wanted]
+        if not (models := by_label or [model for model in models if model.trait.name == wanted]):
             raise InputError(f"there is no trait {wanted!r}{suggestion(wanted, labels)}", path)
     if len(models) > 1:
         raise InputError(f"choose a model with --trait: {', '.join(labels)}", path)
@@ -205,12 +203,10 @@ def _is_among(label: str, chosen: str, x_number: int) -> bool:
     """Say whether a chromosome is in a list such as "1-22,X"."""
     number = x_number if label == "X" else int(label) if label.isdecimal() else -1
     for word in map(str.strip, chosen.split(",")):
-        ends = re.fullmatch(r"(\d{1,9})-(\d{1,9})", word)
-        if (
-            int(ends[1]) <= number <= int(ends[2])
-            if ends
-            else map_format.chromosome_label(word) in (label, str(number))
-        ):
+        if ends := re.fullmatch(r"(\d{1,9})-(\d{1,9})", word):
+            if int(ends[1]) <= number <= int(ends[2]):
+                return True
+        elif map_format.chromosome_label(word) in (label, str(number)):
             return True
     return False
 
@@ -222,7 +218,7 @@ def _check_supported(people: list[Person], description: Description, x_linked: b
                 "has no sex, which X-linked loci need; --chromosome 1-22 leaves those out"
             )
         for column in description.twins.values():
-            word = person.data[column].upper()
+            word = person.data.word(column).upper()
             fraternal = word in ("DZ", "D") or (word.isdecimal() and word[-1] in "02468")
             if word not in MISSING and not fraternal:
                 raise person.line.unsupported("identical twins are")
@@ -243,13 +239,5 @@ def _families(
         own, end = slice(end, end + len(group)), end + len(group)
         index = {person.name: at for at, person in enumerate(group)}
         parents = ints([[index[parent] for parent in p.parents] or [UNKNOWN] * 2 for p in group])
-        yield Family(
-            name,
-            (*index,),
-            parents,
-            male[own],
-            genotypes[:, own],
-            penetrance[own],
-            ill[own],
-            lines[own],
-        )
+        data = genotypes[:, own], penetrance[own], ill[own]
+        yield Family(name, (*index,), parents, male[own], *data, lines[own])

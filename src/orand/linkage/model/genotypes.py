@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.linkage.study import UNKNOWN, Family, Study
+from orand.model.compact import logarithm
 from orand.model.errors import InputError
 from orand.runtime.arrays import (
     Flags,
@@ -52,14 +53,8 @@ def pedigree_of(family: Family, x_linked: bool) -> Pedigree:
     givers[hemizygous, 0] = UNKNOWN
     meioses = np.flatnonzero(givers != UNKNOWN)
     meiosis_start, by_parent = grouped(givers.ravel()[meioses], count)
-    return Pedigree(
-        family.parents,
-        hemizygous,
-        sibship_start,
-        children[order],
-        meiosis_start,
-        meioses[by_parent],
-    )
+    siblings, meioses = children[order], meioses[by_parent]
+    return Pedigree(family.parents, hemizygous, sibship_start, siblings, meiosis_start, meioses)
 
 
 def has_loop(parents: Ints) -> bool:
@@ -72,11 +67,9 @@ def has_loop(parents: Ints) -> bool:
             who = root[who]
         return who
 
-    couples = {tuple(couple) for couple in parents.tolist() if couple[0] != UNKNOWN}
-    fathers = [
-        (who, father) for who, (father, _) in enumerate(parents.tolist()) if father != UNKNOWN
-    ]
-    for one, two in [*couples, *fathers]:
+    born = {who: couple for who, couple in enumerate(parents.tolist()) if couple[0] != UNKNOWN}
+    fathers = [(who, father) for who, (father, _) in born.items()]
+    for one, two in [*set(map(tuple, born.values())), *fathers]:
         if find(one) == find(two):
             return True
         root[find(one)] = find(two)
@@ -122,8 +115,7 @@ def observe(family: Family, frequencies: Floats) -> tuple[Observations, Ints]:
     allele = zeros(loci * codes)
     allele[keys] = np.arange(alleles)
     log_penetrance = np.zeros((people, states + 1, states + 1))
-    with np.errstate(divide="ignore"):
-        log_penetrance[:, 1:, 1:] = np.log(family.penetrance)
+    log_penetrance[:, 1:, 1:] = logarithm(family.penetrance)
     observations = Observations(
         np.ascontiguousarray(code[marker, family.genotypes]),
         frequency.reshape(loci, codes),
@@ -186,9 +178,8 @@ def _recode(pedigree: Pedigree, data: Observations, locus: int, g: Genotypes, wh
     g.distinct[who], g.changed[who] = distinct, 0
     usable = anything = 0
     for code in range(len(allowed)):
-        if (not typed if code == OTHER else has(distinct, code)) and prior(
-            frequency, distinct, code
-        ):
+        is_code = not typed if code == OTHER else has(distinct, code)
+        if is_code and prior(frequency, distinct, code):
             usable |= 1 << code
     for code in range(len(allowed)):
         partners = usable if has(usable, code) else 0

@@ -285,10 +285,8 @@ def _add_loci(
         at = _Locus(g, built.variable[row], built.code[row], built.selector[locus])
         _add_locus(pedigree, data, locus, swap, at, b)
         if b.used[WANTED]:
-            b.used[VARIABLES], b.used[TABLES] = (
-                built.start[locus, VARIABLES],
-                built.start[locus, TABLES],
-            )
+            for counter in (VARIABLES, TABLES):
+                b.used[counter] = built.start[locus, counter]
             return locus
         for counter in (VARIABLES, TABLES):
             built.start[locus + 1, counter] = b.used[counter]

@@ -113,10 +113,10 @@ class _Steps(NamedTuple):
 
 
 @inline
-def _position(steps: _Steps, side: int, locus: int, location: int) -> float:
+def _position(steps: _Steps, meiosis: int, locus: int, location: int) -> float:
     if locus == steps.trait:
-        return float(steps.locations[side, location])
-    return float(steps.positions[side, locus])
+        return float(steps.locations[meiosis % 2, location])
+    return float(steps.positions[meiosis % 2, locus])
 
 
 @helper
@@ -129,11 +129,8 @@ def _link(steps: _Steps, meiosis: int, step: int, swap: int, r: _Renumbering, b:
     entries = open_table(b, (position, first, second, swap))
     length = entries // b.sizes[position]
     for location in range(b.sizes[position]):
-        side = meiosis % 2
-        apart = abs(
-            _position(steps, side, here, location) - _position(steps, side, there, location)
-        )
-        theta = -0.5 * math.expm1(-0.02 * apart)
+        begin = _position(steps, meiosis, there, location)
+        theta = -0.5 * math.expm1(-0.02 * abs(_position(steps, meiosis, here, location) - begin))
         crossed, kept = np.log(theta), math.log1p(-theta)
         for k in range(location * length, (location + 1) * length):
             odd = (one + two + b.state[first] + b.state[second] + b.state[swap]) % 2
@@ -198,9 +195,8 @@ class Chromosome:
     def network(self, layout: Layout, locations: Floats = NOWHERE) -> Network:
         """Return a layout's network for these locations, which must all lie in the trait's gap."""
         loci, steps = self.loci, self._steps(layout, locations)
-        flanks = [
-            (flank, step) for flank, step in zip(layout[1:], (0, len(steps.locus) - 1)) if flank
-        ]
+        ends = (layout.before, 0), (layout.after, len(steps.locus) - 1)
+        flanks = [(flank, step) for flank, step in ends if flank]
         b = self._builder(layout, steps, [flank.message for flank, _ in flanks])
         add_variable(b, len(locations))
         r = _Renumbering(loci.tables.sizes, self._local, zeros(len(b.sizes)), zeros(len(b.sizes)))

@@ -36,10 +36,8 @@ def sharing_scores(
         scores[:] = count**2 / 2 + (others / 2 + own) / 4
         return scores
     factorial = np.array([math.factorial(k) for k in range(count + 1)], np.float64)
-    pairs, taken = np.zeros((count, 3), np.int64), zeros(count + 1)
-    p = _Picks(
-        factorial, 1 / factorial, zeros(2 * len(parents) + 1), pairs, taken, np.ones(count + 1)
-    )
+    picked, groups = zeros(2 * len(parents) + 1), np.zeros((count, 3), np.int64)
+    p = _Picks(factorial, 1 / factorial, picked, groups, zeros(count + 1), np.ones(count + 1))
     done, allowances = 0, slices()
     while done < len(scores):
         done, work = _score_all(genes, p, done, next(allowances), scores)

@@ -1,11 +1,12 @@
 """Carrier probabilities: everybody's trait genotype, given all the data and a position."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar, Unpack, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 
-from orand.linkage.answers import LinkageAnswer, about, labelled
+from orand.linkage.answers import LinkageAnswer, about, flat, labelled
 from orand.linkage.engines.building import build_family
 from orand.linkage.engines.consistency import explained
 from orand.linkage.engines.likelihood import Impossible, along_map, inquiry_about, share_of
@@ -18,14 +19,12 @@ from orand.linkage.questions.multipoint import multipoint
 from orand.linkage.study import Study
 from orand.model.answers import MarginalsAnswer
 from orand.model.errors import ImpossibleEvidence, InputError
-from orand.model.report import Report, Table
+from orand.model.report import Report, Table, by_column
 from orand.queries.marginals import marginals
 from orand.runtime.arrays import Flags, Floats, Ints
 from orand.runtime.engine import Engine
 from orand.solvers.inquiry import Inquiry, Interrupted
 from orand.solvers.options import Options
-
-T = TypeVar("T")
 
 _BYTES_A_PERSON = 500  # of the answer
 
@@ -44,16 +43,12 @@ class CarrierAnswer(LinkageAnswer):
     copies: dict[str, dict[str, list[float]]]
 
     def report(self) -> Report:
-        def flat(table: dict[str, dict[str, T]]) -> list[T]:
-            return [value for people in table.values() for value in people.values()]
-
-        columns: dict[str, Any] = {
-            "family": [family for family, people in self.carriers.items() for _ in people],
-            "person": [person for people in self.carriers.values() for person in people],
-            "one copy": [chances[1] for chances in flat(self.copies)],
-            "two copies": [chances[2] for chances in flat(self.copies)],
-            "carrier": flat(self.carriers),
-        }
+        lines = (
+            (family, person, *self.copies[family][person][1:], chance)
+            for family, people in self.carriers.items()
+            for person, chance in people.items()
+        )
+        columns = by_column(("family", "person", "one copy", "two copies", "carrier"), lines)
         if self.status != "exact":
             columns |= {"lower": flat(self.lower), "upper": flat(self.upper)}
         facts = {"trait": self.trait, "allele": self.allele, "cM": self.position}
@@ -95,11 +90,11 @@ def carriers(
     risks = _Carriers(study, study.map.snapped(np.array(locations)), inquiry)
 
     def answer() -> CarrierAnswer:
-        def by_person(columns: list[Floats]) -> dict[str, dict[str, float]]:
+        def by_person(columns: Iterable[Floats]) -> dict[str, dict[str, Any]]:
             pairs = zip(study.families, columns)
             return {family.name: dict(zip(family.people, part.tolist())) for family, part in pairs}
 
-        value, lower, upper = map(list, zip(*map(_carrying, risks.copies, risks.proved)))
+        value, lower, upper = zip(*map(_carrying, risks.copies, risks.proved))
         return CarrierAnswer(
             status="exact" if all(risks.proved) else "bounded",
             trait=trait.name,
@@ -108,10 +103,7 @@ def carriers(
             carriers=by_person(value),
             lower=by_person(lower),
             upper=by_person(upper),
-            copies={
-                family.name: dict(zip(family.people, copies[0].tolist()))
-                for family, copies in zip(study.families, risks.copies)
-            },
+            copies=by_person(copies[0] for copies in risks.copies),
             **about(study),
         )
 
@@ -172,9 +164,8 @@ class _Carriers:
         loci, variables = with_classes(loci, counts, 3)
         chromosome = Chromosome(family.name, loci, study.map)
         gap = int(study.positions.searchsorted(self._locations[0]))
-        network = chromosome.network(
-            (yield from layout_around(chromosome, gap, inquiry)), self._locations
-        )
+        layout = yield from layout_around(chromosome, gap, inquiry)
+        network = chromosome.network(layout, self._locations)
         wanted = list(map(str, network.variables_of(variables)))
         limits = share_of(inquiry, left, chromosome.nbytes)
         try:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Unpack
 
 from orand.linkage.answers import (
     LinkageAnswer,
@@ -16,7 +16,7 @@ from orand.linkage.engines.likelihood import TimeRanOut, inquiry_about, reserve_
 from orand.linkage.engines.unlikely import GenotypeChecker
 from orand.linkage.study import UNKNOWN, Dropped, Study, some_of
 from orand.model.answers import Status
-from orand.model.report import Report, Table
+from orand.model.report import Report, Table, by_column
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
 from orand.solvers.inquiry import Inquiry, Interrupted
@@ -38,13 +38,12 @@ class ErrorsAnswer(LinkageAnswer):
     errors: list[Unlikely]
 
     def report(self) -> Report:
-        keys = ("family", "person", "marker", "ratio")
-        columns: dict[str, Any] = {key: [vars(one)[key] for one in self.errors] for key in keys}
+        lines = map(dataclasses.astuple, self.errors)
+        columns = by_column(("family", "person", "marker", "ratio"), lines)
         tables = [Table(columns, "Unlikely genotypes", grouped=True)] * bool(self.errors)
         tables += [table_of_dropped(self.dropped, "Left out")] if self.dropped else []
         facts = {"inconsistent": len(self.dropped or ()), "unlikely": len(self.errors)}
-        facts = dataclasses.replace(self, dropped=None)._report(facts, []).facts
-        return Report(facts, tables, Table(columns))
+        return Report({**facts, **self._note()}, tables, Table(columns))
 
 
 def errors(study: Study, **options: Unpack[Options]) -> ErrorsAnswer:
@@ -156,17 +155,13 @@ class _Search:
 def _without(study: Study, dropped: list[Dropped]) -> Study:
     """Return the study without these genotypes, and with them added to its list."""
     markers = {marker.name: number for number, marker in enumerate(study.markers)}
-    families, copied = {family.name: family for family in study.families}, set()
+    families = {family.name: family for family in study.families}
+    for name in {one.family for one in dropped}:
+        genotypes = families[name].genotypes.copy()
+        families[name] = dataclasses.replace(families[name], genotypes=genotypes)
     for one in dropped:
-        family = families[one.family]
-        if one.family not in copied:
-            copied.add(one.family)
-            family = families[one.family] = dataclasses.replace(
-                family, genotypes=family.genotypes.copy()
-            )
-        people = (
-            [*map(family.people.index, one.people)] if one.reason == "unlikely" else slice(None)
-        )
+        family, is_whole = families[one.family], one.reason != "unlikely"
+        people = slice(None) if is_whole else [*map(family.people.index, one.people)]
         family.genotypes[markers[one.marker], people] = UNKNOWN
     listed = (*(study.dropped or ()), *dropped)
     return dataclasses.replace(study, families=tuple(families.values()), dropped=listed)

@@ -30,7 +30,7 @@ from orand.linkage.model.network import Chromosome, Layout
 from orand.linkage.study import UNKNOWN, Study
 from orand.model.answers import ExplanationAnswer, members
 from orand.model.errors import ImpossibleEvidence
-from orand.model.report import Report, Table
+from orand.model.report import Report, Table, by_column
 from orand.runtime.arrays import Flags, Ints, Numbers, zeros
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
@@ -75,10 +75,7 @@ class HaplotypeAnswer(LinkageAnswer):
             )
             if alleles
         ]
-        headings = ("family", "person", "side", "haplotype")
-        columns: dict[str, Any] = {
-            key: [line[k] for line in lines] for k, key in enumerate(headings)
-        }
+        columns = by_column(("family", "person", "side", "haplotype"), lines)
         facts = {"markers": " ".join(self.markers), "log10": self.log10}
         return self._report(facts, [Table(columns, "An x marks a recombination", grouped=True)])
 
@@ -222,9 +219,8 @@ class _Phasing:
         by_meiosis = selector.reshape(len(names), -1).T
         meiosis, shown = np.nonzero(by_meiosis != FREE)
         turns = np.flatnonzero((np.diff(by_meiosis[meiosis, shown]) != 0) & (np.diff(meiosis) == 0))
-        for k, before, after in np.column_stack(
-            [meiosis[turns], shown[turns], shown[turns + 1]]
-        ).tolist():
+        found = np.column_stack([meiosis[turns], shown[turns], shown[turns + 1]])
+        for k, before, after in found.tolist():
             crossovers[k].append((names[before], names[after]))
         for who in np.flatnonzero(np.tile(single, len(group))).tolist():
             spelled[2 * who] = None

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from dataclasses import dataclass
-from typing import Any, TypeAlias, Unpack
+from typing import TypeAlias, Unpack
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from orand.linkage.questions.along_the_map import Positions, locations_of
 from orand.linkage.settings import settings
 from orand.linkage.study import Family, Study, some_of
 from orand.model.errors import InputError
-from orand.model.report import Report, Table
+from orand.model.report import Report, Table, by_column
 from orand.runtime.arrays import Floats
 from orand.runtime.engine import Engine
 from orand.solvers.options import Options
@@ -53,11 +53,8 @@ class IbdAnswer(LinkageAnswer):
             for pair, own in pairs.items()
             for position, chances in own.items()
         ]
-        headings = ("family", "person", "other", "cM", "P0", "P1", "P2")
-        columns: dict[str, Any] = {
-            key: [line[k] for line in lines] for k, key in enumerate(headings)
-        }
-        shown = columns | {key: rounded(columns[key]) for key in headings[4:]}
+        columns = by_column(("family", "person", "other", "cM", "P0", "P1", "P2"), lines)
+        shown = columns | {key: rounded(columns[key]) for key in ("P0", "P1", "P2")}
         return self._report({}, [Table(shown, grouped=True)], Table(columns))
 
 
@@ -110,10 +107,8 @@ def ibd(
         small, larger = SmallFamilies(study, inquiry.budget, Routes.to(locations, study.map)), []
         for family, own in zip(study.families, chances):
             # Elimination takes a run for each person at each location.
-            rival = (
-                settings.gap_work * len(family.people) * (len(locations) + len(study.markers) / 100)
-            )
-            listed = small.on_the_map(family, True, 2 * own.size // 3, rival)
+            runs = len(family.people) * (len(locations) + len(study.markers) / 100)
+            listed = small.on_the_map(family, True, 2 * own.size // 3, settings.gap_work * runs)
             if listed and (posteriors := (yield from small.posteriors(listed))) is not None:
                 own[:] = yield from listed_identity(listed.descent, posteriors)
             else:
@@ -125,13 +120,11 @@ def ibd(
     def answer() -> IbdAnswer:
         numbers = list(zip(study.families, chances))
         unknown = [family.name for family, own in numbers if np.isnan(own).any()]
-        notes = [f"family {some_of(unknown)} did not fit the limits; --thin may help"] * bool(
-            unknown
-        )
+        note = f"family {some_of(unknown)} did not fit the limits; --thin may help"
         return IbdAnswer(
             status="bounded" if unknown else "exact",
             ibd=ByFamily(study, numbers, functools.partial(_by_pair, list(labels))),
-            **about(study.noting(*notes)),
+            **about(study.noting(note) if unknown else study),
         )
 
     return inquiry.run(explained(engine(), study, inquiry), lambda: (0.0, 1.0), answer)

@@ -64,11 +64,7 @@ class MultipointAnswer(LinkageAnswer):
     def columns(self) -> dict[str, Any]:
         """Return the positions and all scores at them, as the columns of a table."""
         bounds = {"lower": self.lower, "upper": self.upper} if self.status != "exact" else {}
-        columns: dict[str, Any] = {"cM": [float(position) for position in self.multipoint]}
-        columns |= {
-            key: [*lods.values()] for key, lods in ({"LOD": self.multipoint} | bounds).items()
-        }
-        columns |= self.families.columns()
+        columns = by_centimorgan({"LOD": self.multipoint} | bounds) | self.families.columns()
         return columns | {"HLOD": [*self.hlod.values()], "alpha": [*self.alpha.values()]}
 
     def report(self) -> Report:
@@ -89,6 +85,12 @@ class MultipointAnswer(LinkageAnswer):
                 columns["linked"] = rounded(chances[at] for chances in self.linked.values())
                 tables.append(Table(columns, f"Each family at {at} cM", bar="linked"))
         return self._report(facts, tables, Table(every))
+
+
+def by_centimorgan(scores: dict[str, Lods]) -> dict[str, Any]:
+    """Return a column of the positions, and one for each score."""
+    columns = {key: [*lods.values()] for key, lods in scores.items()}
+    return {"cM": [*map(float, scores["LOD"])]} | columns
 
 
 def shown_columns(every: dict[str, Any], families: int, hidden: list[str]) -> Table:

@@ -14,7 +14,7 @@ from orand.linkage.engines.scores import LOG_TEN
 from orand.linkage.engines.sharing import SharingModel
 from orand.linkage.model.sharing_scores import Statistic
 from orand.linkage.questions.along_the_map import Positions, Survey, locations_of, marker_positions
-from orand.linkage.questions.multipoint import Peak, peak_of, shown_columns
+from orand.linkage.questions.multipoint import Peak, by_centimorgan, peak_of, shown_columns
 from orand.linkage.study import Study, some_of
 from orand.model.answers import Status
 from orand.model.errors import InputError
@@ -46,12 +46,7 @@ class SharingAnswer(LinkageAnswer):
         """Return the positions and all scores at them, as the columns of a table."""
         scores = {"LOD": self.npl, "Z": self.z, "p": self.p, "delta": self.delta}
         scores |= {"lower": self.lower, "upper": self.upper} if self.status == "bounded" else {}
-        columns: dict[str, Any] = {"cM": [float(position) for position in self.npl]}
-        return (
-            columns
-            | {key: [*own.values()] for key, own in scores.items()}
-            | self.families.columns()
-        )
+        return by_centimorgan(scores) | self.families.columns()
 
     def report(self) -> Report:
         score = f"S-{self.statistic}, in {self.informative} of {len(self.families)} families"

@@ -25,6 +25,7 @@ from orand.model.answers import Status, members, optional
 from orand.model.report import Report, Table
 from orand.solvers.options import Options
 
+_HEADINGS = {"position": "cM", "start": "from", "end": "to", "lod": "LOD", "hlod": "HLOD", "z": "Z"}
 _DROP = 1  # of the score, that ends a peak's support interval
 _NOTABLE = 2  # the least score of a peak that is not its chromosome's highest
 
@@ -61,18 +62,10 @@ class ScanAnswer(LinkageAnswer):
 
     def report(self) -> Report:
         columns: dict[str, Any] = {}
-        headings = {
-            "position": "cM",
-            "start": "from",
-            "end": "to",
-            "lod": "LOD",
-            "hlod": "HLOD",
-            "z": "Z",
-        }
         for peak in self.peaks:
             for key, value in members(peak).items():
                 value = rounded([value])[0] if key in ("lod", "hlod", "alpha", "z") else value
-                columns.setdefault(headings.get(key, key), []).append(value)
+                columns.setdefault(_HEADINGS.get(key, key), []).append(value)
         markers = sum(len(own.markers) for own in self.chromosomes.values())
         facts = {"trait": self.trait, "chromosomes": len(self.chromosomes), "markers": markers}
         tables = [Table(columns, "Peaks")] * bool(columns)

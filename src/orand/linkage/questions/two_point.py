@@ -13,6 +13,7 @@ from orand.linkage.answers import (
     ByFamily,
     LinkageAnswer,
     Lods,
+    flat,
     labelled,
     rounded,
     tabulate,
@@ -36,7 +37,7 @@ from orand.linkage.settings import settings
 from orand.linkage.study import Study
 from orand.model.columns import Cells
 from orand.model.errors import InputError
-from orand.model.report import Report, Table
+from orand.model.report import Report, Table, by_column
 from orand.runtime.arrays import Floats, Ints, ints
 from orand.runtime.engine import Engine
 from orand.solvers.inquiry import Inquiry
@@ -69,18 +70,12 @@ class TwoPointAnswer(LinkageAnswer):
     families: ByFamily[dict[str, Lods]]
 
     def report(self) -> Report:
-        def flat(table: dict[str, Lods]) -> list[float | None]:
-            return [lod for lods in table.values() for lod in lods.values()]
-
         def grid(rows: list[Lods]) -> dict[str, Any]:
             return {f"at {theta}": rounded(row[theta] for row in rows) for theta in rows[0]}
 
         markers = list(self.two_point)
-        long: dict[str, Any] = {
-            "marker": [marker for marker in markers for _ in self.two_point[marker]],
-            "theta": [float(theta) for lods in self.two_point.values() for theta in lods],
-            "LOD": flat(self.two_point),
-        }
+        lines = ((m, float(t), lod) for m in markers for t, lod in self.two_point[m].items())
+        long = by_column(("marker", "theta", "LOD"), lines)
         if self.status == "exact":
             columns: dict[str, Any] = {
                 "marker": markers,
@@ -97,7 +92,7 @@ class TwoPointAnswer(LinkageAnswer):
             tables = [Table(long, grouped=True)]
         if 1 < len(self.families) <= MOST_FAMILY_COLUMNS:
             rows = [(marker, family) for marker in markers for family in self.families]
-            columns = dict(zip(("marker", "family"), map(list, zip(*rows))))
+            columns = by_column(("marker", "family"), rows)
             families = dict(self.families)
             columns |= grid([families[family][marker] for marker, family in rows])
             tables.append(Table(columns, "By family", grouped=True))
@@ -186,12 +181,11 @@ class _Table:
         small, at_zero = SmallFamilies(study, inquiry.budget), GeneticMap.of(np.zeros(count))
         for first in range(0, count, settings.most_markers):
             markers, larger = slice(first, min(first + settings.most_markers, count)), []
+            cells = self._cells(first, markers.stop)
             odds = Odds(markers.stop - first, self._fine, self._fine.searchsorted(self._thetas))
             for number, family in enumerate(study.families):
                 if (terms := (yield from small.table(family, markers, self._fine[1]))) is not None:
-                    self._scores.prove(
-                        self._cells(first, markers.stop), number, odds.add(terms).ravel()
-                    )
+                    self._scores.prove(cells, number, odds.add(terms).ravel())
                     continue
                 larger.append(number)
                 if number not in self._chromosomes:
