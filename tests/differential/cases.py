@@ -5,7 +5,7 @@ import numpy as np
 from orand.solvers import decisions, marginal_map
 from orand.solvers.optima.optimisation import OPTIMUM_METHODS
 from orand.solvers.options import CHOICES, settings_taken
-from orand.solvers.sums import sample
+from orand.solvers.sums import count, sample
 from orand.solvers.sums.hub import CLAUSE_METHODS, SUM_METHODS
 from tests.differential import recipes, studies
 from tests.differential.conditions import THRESHOLDS
@@ -16,7 +16,7 @@ _METHODS = {
     **dict.fromkeys(("partition", "marginals", "probability"), SUM_METHODS),
     **dict.fromkeys(("mpe", "solve"), (*OPTIMUM_METHODS, "aobb", "aobb", "aobf")),
     "mmap": marginal_map.METHODS,
-    "count": CLAUSE_METHODS,
+    "count": count.METHODS,
     **dict.fromkeys(_OF_DECISIONS, decisions.METHODS),
     "sample": sample.METHODS,
 }
@@ -50,7 +50,7 @@ def _question(rng, recipe):
         chance = len(recipe["sizes"]) > len(recipe["chosen"])
         return "value_of_information" if chance and rng.random() < 0.3 else "decide"
     if kind in ("maxsat", "program"):
-        return "solve"
+        return "count" if kind == "program" and rng.random() < 0.25 else "solve"
     return one_of(rng, *_OF_WEIGHTS, "sample", "count")
 
 
@@ -100,7 +100,9 @@ def _options(rng, recipe, question):
         options["gap"] = one_of(rng, 1e-3, 0.1, 2)
     if rng.random() < 0.4:
         return options
-    options["method"] = method = one_of(rng, *_METHODS[question])
+    is_projected = question == "count" and recipe.get("shown") is not None
+    methods = CLAUSE_METHODS if is_projected else _METHODS[question]
+    options["method"] = method = one_of(rng, *methods)
     for name in settings_taken(question, method):
         if rng.random() < {"i_bound": 0.8, "samples": 1}.get(name, 0.4):
             options[name] = one_of(rng, *_SETTINGS[name])

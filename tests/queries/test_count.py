@@ -246,3 +246,35 @@ def test_a_total_at_the_top_is_judged_by_the_true_costs(seed, scales, entries, o
         assert int(count(model, given="a=1").count) == len(below)
         listed = orand.solutions(model, given="a=1")
         assert sorted(tuple(map(int, each.values())) for each in listed) == below
+
+
+@pytest.mark.parametrize("method", ["elimination", "and-or", "cutset"])
+def test_methods_of_tables_count_past_any_word(method):
+    """Strings without two ones in a row are counted by Fibonacci's numbers, here of 280 bits."""
+    length, before, expected = 400, 1, 2
+    for _ in range(length - 1):
+        before, expected = expected, before + expected
+    pairs = list(itertools.pairwise(range(1, length + 1)))
+    program = orand.ZeroOneProgram({1: 5}, [({a: 3, b: 4}, "<=", 5) for a, b in pairs])
+    formula = CNF([[-a, -b] for a, b in pairs])
+    formula.multiplier = Fraction(3)
+    assert count(program, method=method).count == str(expected)
+    assert count(formula, method=method).count == str(3 * expected)
+
+
+def test_a_search_counts_its_nodes_and_its_cache():
+    """Below each of the 5 variables in the middle of a chain lie 2 subproblems, met 3 times."""
+    chain, tree = CNF([[-k, -k - 1] for k in range(1, 7)]), {k + 1: k for k in range(1, 7)}
+    graph = count(chain, method="and-or", tree=tree).stats
+    keys = "or_nodes", "and_nodes", "cache_size", "cache_hits"
+    assert [graph[key] for key in keys] == [13, 20, 10, 5]
+    plain = count(chain, method="and-or", tree=tree, cache=0).stats
+    assert [plain[key] for key in keys] == [53, 86, 0, 0]
+
+
+def test_a_program_with_long_and_huge_inequalities_is_counted():
+    weights = np.random.default_rng(0).integers(1, 10**6, 10).astype(object) * 10**20 + 1
+    rows = [(dict(enumerate(weights)), "<=", sum(weights) // 2), ({0: 1, 9: 1}, "=", 1)]
+    worlds = np.array(list(itertools.product((0, 1), repeat=10)))
+    kept = (worlds @ weights <= sum(weights) // 2) & (worlds[:, 0] != worlds[:, 9])
+    assert count(orand.ZeroOneProgram({0: 1}, rows)).count == str(kept.sum())

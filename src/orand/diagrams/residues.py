@@ -1,7 +1,6 @@
 """The exact number of solutions of a diagram, from its residues modulo primes."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from orand.model.diagram import DecisionDiagram, Nodes
 from orand.runtime.arrays import Flags, Ints, starts, zeros
 from orand.runtime.engine import Engine
 from orand.runtime.kernels import expect, kernel
+from orand.runtime.whole_numbers import Remainders, primes
 
 
 @kernel
@@ -34,12 +34,6 @@ def _product(values: Ints, prime: int) -> int:
     return int(values.prod())
 
 
-def _primes() -> Iterator[int]:
-    """Yield the primes from 2^31 down, which are all larger than any domain."""
-    divisors = np.arange(3, 46342, 2)
-    return (n for n in range(2**31 - 1, 2**30, -2) if (n % divisors).all())
-
-
 def solutions(diagram: DecisionDiagram, allowed: Flags, log_count: float) -> Engine[int]:
     """Return the number of solutions of an unweighted diagram, among the allowed states.
 
@@ -48,10 +42,9 @@ def solutions(diagram: DecisionDiagram, allowed: Flags, log_count: float) -> Eng
     variables, value = diagram.variables, zeros(diagram.nodes)
     choices = np.diff(starts(allowed)[variables.state_start])
     kinds, kind_of, repeats = np.unique(choices, return_inverse=True, return_counts=True)
-    count, modulus = 0, 1
-    primes = _primes()
-    while math.log(modulus) < log_count + 1:
-        prime = next(primes)
+    count, moduli = Remainders(), primes()
+    while not count.settle(log_count):
+        prime = next(moduli)  # which is larger than any domain
         inverses = np.array([pow(k, -1, prime) for k in kinds.tolist()], np.int64)
         share = np.repeat(inverses[kind_of], variables.sizes) * allowed
         expect(10 * len(diagram.log_weight))
@@ -59,7 +52,6 @@ def solutions(diagram: DecisionDiagram, allowed: Flags, log_count: float) -> Eng
             _fold_residues(diagram.graph, span, variables.state_start, share, prime, value)
         residue = _product(value[diagram.graph.roots], prime)
         residue *= math.prod(pow(k, n, prime) for k, n in zip(kinds.tolist(), repeats.tolist()))
-        count += modulus * ((residue - count) * pow(modulus, -1, prime) % prime)
-        modulus *= prime
+        count.add(residue, prime)
         yield 100_000 + 10 * len(diagram.log_weight)
-    return count
+    return count.number

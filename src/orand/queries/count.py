@@ -10,13 +10,13 @@ from orand.model.cnf import CNF
 from orand.model.diagram import DecisionDiagram
 from orand.model.evidence import Evidence
 from orand.model.networks import CostNetwork, MarkovNetwork, Model, Network
+from orand.model.program import ZeroOneProgram
 from orand.queries.partition import Partition
 from orand.queries.question import Question
 from orand.runtime.clock import off_the_clock
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.options import Options, RowOptions
-from orand.solvers.sums.count import count_of, is_unweighted, with_value
-from orand.solvers.sums.hub import CLAUSE_METHODS
+from orand.solvers.sums.count import METHODS, Countable, count_of, is_unweighted, with_value
 
 if TYPE_CHECKING:
     from orand.batch.batches import Batched
@@ -24,16 +24,17 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Count(Question[CNF | Network, PartitionAnswer]):
-    name, methods, divisible = "count", CLAUSE_METHODS, True
-    models, needs = (CNF, Network, DecisionDiagram), "a CNF or a network"
+class Count(Question[Countable, PartitionAnswer]):
+    name, methods, divisible = "count", METHODS, True
+    models = CNF, Network, ZeroOneProgram, DecisionDiagram
+    needs = "a CNF, a network or a 0-1 program"
     batches = MarkovNetwork, CostNetwork, CNF
 
     def checked(self, model: Model, evidence: Evidence) -> Question[Any, PartitionAnswer]:
         weighted = isinstance(model, MarkovNetwork) and not is_unweighted(model, evidence)
         return Partition() if weighted else self
 
-    def solve(self, model: CNF | Network, evidence: Evidence, inquiry: Inquiry) -> PartitionAnswer:
+    def solve(self, model: Countable, evidence: Evidence, inquiry: Inquiry) -> PartitionAnswer:
         return count_of(model, evidence, inquiry)
 
     def compiled(self, diagram: "DiagramQuery") -> PartitionAnswer:
@@ -64,7 +65,8 @@ def count(model: Model, **options: Any) -> PartitionAnswer | ByRows:
     Parameters
     ----------
     model
-        A CNF, a network of any kind or a compiled diagram.
+        A CNF, a network of any kind, a compiled diagram, or a 0-1 program, whose objective plays
+        no part.
     **options
         `given`, `time` and the other keywords of `orand.Options`.
 

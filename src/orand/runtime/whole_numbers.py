@@ -6,7 +6,8 @@ prints in linear time and multiplies by a transform.
 
 import decimal
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 EXACT = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX)
@@ -42,6 +43,35 @@ def as_int(digits: str) -> int:
         return int(digits)
     half = len(digits) // 2
     return int(as_int(digits[:-half]) * 10**half + as_int(digits[-half:]))
+
+
+def primes() -> Iterator[int]:
+    """Yield primes from 2^31 down, so that a product of two residues fits a machine word.
+
+    They are all 3 modulo 4, for which this is the test of Miller and Rabin; and no composite of
+    that size passes it to the bases 2, 7 and 61.
+    """
+    return (
+        n
+        for n in range(2**31 - 1, 2**30, -4)
+        if all(pow(base, n // 2, n) in (1, n - 1) for base in (2, 7, 61))
+    )
+
+
+class Remainders:
+    """A whole number that is put together from its residues (the Chinese remainder theorem)."""
+
+    def __init__(self) -> None:
+        self.number, self._modulus = 0, 1
+
+    def add(self, residue: int, prime: int) -> None:
+        inverse = pow(self._modulus % prime, -1, prime)
+        self.number += self._modulus * ((residue - self.number) * inverse % prime)
+        self._modulus *= prime
+
+    def settle(self, log_number: float) -> bool:
+        """Return whether the residues so far determine a number of about this logarithm."""
+        return math.log(self._modulus) >= log_number + 1
 
 
 def log_of(number: Decimal) -> float:

@@ -36,7 +36,7 @@ _QUESTIONS_OF = {
     "DecisionDiagram": "ask marginals, partition, count or mpe",
     "CostNetwork": "ask solve or count",
     "CNF": "ask solve or count",
-    "ZeroOneProgram": "ask solve",
+    "ZeroOneProgram": "ask solve or count",
     "InfluenceDiagram": "ask decide, or add a policy with --policy or orand.under_policy",
 }
 

@@ -63,7 +63,7 @@ from orand.search.counting.tape import note_choice, note_factor
 
 # Columns of a frame. The one at depth d is level d of the learner; the root has no decision.
 WHOLE, FIRST_PART, NEXT_PART, END_PART, DECISION, SECOND, NODES_BEFORE = range(7)
-STEP, DEPTH, FLOOR, NODES, TRAIL_SEEN = range(5)  # counters
+STEP, DEPTH, FLOOR, NODES, OR_NODES, STORED, TRAIL_SEEN = range(7)  # counters
 PROPAGATE, SPLIT, SOLVE, DESCEND, FAIL, TURN, DONE, EMPTY = range(8)  # steps
 
 _ACTIVITY = 3.0  # what a recent conflict counts for, beside one more clause
@@ -151,6 +151,7 @@ def _leave(search: Search, parts: Ints, t: Tally, cache: Cache) -> int:
     frame = search.frames[search.counters[DEPTH]]
     effort = search.counters[NODES] - frame[NODES_BEFORE]
     remember(cache, parts[frame[WHOLE], KEY], parts[frame[WHOLE], CHECK], effort, t)
+    search.counters[STORED] += 1
     multiply(t)
     search.counters[DEPTH] -= 1
     return DESCEND
@@ -172,6 +173,7 @@ def _descend(search: Search, c: Components, s: Learner, t: Tally, cache: Cache) 
             push(t, 0.0, 0)
             return _leave(search, c.parts, t, cache)
         below[DECISION] = s.model[variable]
+        search.counters[OR_NODES] += 1
         return _branch(search, s, False)
     if depth == search.counters[FLOOR]:
         return DONE

@@ -32,9 +32,11 @@ from orand.search.counting.conditioning_kernel import (
     NEXT_PART,
     NODES,
     NODES_BEFORE,
+    OR_NODES,
     PROPAGATE,
     SECOND,
     STEP,
+    STORED,
     TRAIL_SEEN,
     TURN,
     WHOLE,
@@ -108,6 +110,9 @@ class Descent:
     def counts(self) -> dict[str, int]:
         return {
             "nodes": int(self._search.counters[NODES]),
+            "or_nodes": int(self._search.counters[OR_NODES]),
+            "and_nodes": int(self._search.counters[NODES]),
+            "cache_size": int(self._search.counters[STORED]),
             "cache_hits": int(self.cache.counters[HITS]),
             "conflicts": int(self._learner.counters[learning.CONFLICTS]),
         }

@@ -13,13 +13,14 @@ import numpy as np
 
 from orand.model.tables import Tables
 from orand.propagation.propagator import Propagator, new_propagator
+from orand.records.statistics import count_nodes
 from orand.records.sum_record import SumRecord
 from orand.runtime.arrays import Floats, Ints, Ints2D, grouped, zeros
 from orand.runtime.engine import Engine, slices
 from orand.runtime.kernels import helper, inline, kernel
+from orand.runtime.whole_numbers import Remainders, primes
 from orand.search.sums.and_or_sum import (
     HERE,
-    NODES,
     PER_NODE,
     Space,
     begin_search,
@@ -32,6 +33,8 @@ from orand.search.sums.and_or_sum import (
 )
 from orand.structure.caching import Caching
 from orand.structure.pseudo_tree import PseudoTree
+
+_MOST_PRIMES = 8
 
 # A frame leaves a variable's state, drains a run of a cache, or expands one of its entries.
 _LEAVE, _DRAIN, _EXPAND = range(3)
@@ -144,6 +147,11 @@ def _new_flow(s: Space, tree: PseudoTree) -> _Flow:
     )
 
 
+def primes_at_once(sizes: Ints, record: SumRecord) -> int:
+    """Return how many residues a search carries. A count that needs more is searched again."""
+    return min(int(np.log2(sizes).sum() + 2) // 30 + 1, _MOST_PRIMES) * record.whole
+
+
 def and_or_sum(
     tables: Tables,
     tree: PseudoTree,
@@ -151,20 +159,31 @@ def and_or_sum(
     record: SumRecord,
     propagate: str | None = None,
 ) -> Engine[None]:
-    """Prove the sum of simplified tables, and their marginals if the record wants them."""
-    s, p = new_space(tables, tree, caching), new_propagator(tables, propagate)
-    allowances = slices()
+    """Prove the sum of simplified tables, and its digits or marginals if the record wants them."""
+    s = new_space(tables, tree, caching, primes_at_once(tables.sizes, record))
+    p, allowances = new_propagator(tables, propagate), slices()
+    count, moduli, stats = Remainders(), primes(), record.stats
 
     def counted(work: int) -> int:
-        record.stats["nodes"] = record.stats.get("nodes", 0) + int(s.counters[NODES])
-        s.counters[NODES] = 0
+        count_nodes(stats, *s.tallies.tolist())
+        s.tallies[:] = 0
         return work
 
-    begin_search(s, len(tree.order))
-    s.counters[NODES] = -1  # the virtual root is no node
-    while s.counters[HERE] >= 0:
-        yield counted(search(s, p, propagate not in (None, "none"), next(allowances)))
-    record.prove(log_sum := float(s.value[-1]))
+    def search_once() -> Engine[float]:
+        s.moduli[:] = [next(moduli) for _ in s.moduli]
+        begin_search(s, len(tree.order))
+        while s.counters[HERE] >= 0:
+            yield counted(search(s, p, propagate not in (None, "none"), next(allowances)))
+        for residue, prime in zip(s.whole_value[-1].tolist(), s.moduli.tolist()):
+            count.add(residue, prime)
+        return float(s.value[-1])
+
+    record.prove(log_sum := (yield from search_once()))
+    if record.whole:
+        stats = {}  # Later searches only repeat the first.
+        while not count.settle(log_sum):
+            yield from search_once()
+        record.prove_number(count.number)
     if record.exact:
         return
     # Flow assigns variables out of the order that propagation needs, so it goes without.

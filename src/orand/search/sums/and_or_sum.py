@@ -5,6 +5,8 @@ its children. Each variable has a cache, indexed exactly by a `key`: the deepest
 context. The next one up is its `anchor`, and an entry is valid only while the anchor keeps the
 state that it was written under. With whole contexts as keys this is search of the context-minimal
 graph; with empty keys it is tree search. Values are logarithms.
+
+A count to its last digit is carried beside them, as its residues modulo a few primes.
 """
 
 import math
@@ -16,12 +18,13 @@ from orand.inference.arcs import add_arcs
 from orand.inference.table_kernel import log_add
 from orand.model.tables import Tables
 from orand.propagation.propagator import Propagator, assign, retract, take_work
-from orand.runtime.arrays import Floats, Ints, full, grouped, owners, starts, zeros
+from orand.runtime.arrays import Floats, Ints, Ints2D, full, grouped, owners, starts, zeros
 from orand.runtime.kernels import helper, inline, kernel
 from orand.structure.caching import Caching, key_index
 from orand.structure.pseudo_tree import PseudoTree
 
-HERE, START, CLOCK, NODES = range(4)  # counters; HERE is -1 when no search is under way
+HERE, START, CLOCK = range(3)  # counters; HERE is -1 when no search is under way
+_OR_NODES, _AND_NODES, _ENTRIES, _HITS = range(4)  # tallies, in the order of `count_nodes`
 PER_NODE = 40  # units of work
 
 
@@ -52,9 +55,15 @@ class Space(NamedTuple):
     total: Floats  # over the states that are done
     product: Floats  # of the present state, so far
     counters: Ints
+    tallies: Ints
+    # The same values modulo each of these primes, with a column for each.
+    moduli: Ints
+    whole_value: Ints2D
+    whole_total: Ints2D
+    whole_product: Ints2D
 
 
-def new_space(tables: Tables, tree: PseudoTree, caching: Caching) -> Space:
+def new_space(tables: Tables, tree: PseudoTree, caching: Caching, primes: int = 0) -> Space:
     """Return the space of some tables along a pseudo tree. No scope may be empty."""
     count, sizes = len(tables.sizes), np.append(tables.sizes, 1)
     by_depth = np.lexsort((tree.depth[tables.scope], owners(tables.scope_start)))
@@ -81,7 +90,12 @@ def new_space(tables: Tables, tree: PseudoTree, caching: Caching) -> Space:
         arc=np.zeros(sizes.sum()),
         total=np.zeros(count + 1),
         product=np.zeros(count + 1),
-        counters=np.array([-1, 0, 1, 0]),
+        counters=np.array([-1, 0, 1]),
+        tallies=zeros(4),
+        moduli=zeros(primes),
+        whole_value=np.empty((cache_start[-1], primes), np.int64),
+        whole_total=np.zeros((count + 1, primes), np.int64),
+        whole_product=np.zeros((count + 1, primes), np.int64),
     )
 
 
@@ -112,6 +126,8 @@ def open_node(s: Space, variable: int, slot: int) -> None:
         add_arcs(s.tables, table, variable, s.state, arc)
     s.slot[variable], s.state[variable] = slot, -1
     s.total[variable] = s.product[variable] = -math.inf
+    for k in range(len(s.moduli)):
+        s.whole_total[variable, k] = 0
 
 
 @kernel
@@ -128,7 +144,39 @@ def _next_state(s: Space, p: Propagator, propagating: bool, variable: int) -> No
     s.next_child[variable] = s.child_start[variable]
     if propagating and not assign(p, variable, state):
         s.product[variable] = -math.inf
-    s.counters[NODES] += s.product[variable] > -math.inf
+    for k in range(len(s.moduli)):
+        s.whole_product[variable, k] = 1
+    if variable < len(s.parent):  # The virtual root is no node.
+        s.tallies[_OR_NODES] += state == 0
+        s.tallies[_AND_NODES] += s.product[variable] > -math.inf
+
+
+@inline
+def _multiply(s: Space, variable: int, slot: int) -> None:
+    """Multiply the product of a variable's present state by the value of a child."""
+    s.product[variable] += s.value[slot]
+    for k in range(len(s.moduli)):
+        whole = s.whole_product[variable, k] * s.whole_value[slot, k]
+        s.whole_product[variable, k] = whole % s.moduli[k]
+
+
+@inline
+def _add(s: Space, variable: int) -> None:
+    s.total[variable] = log_add(s.total[variable], s.product[variable])
+    for k in range(len(s.moduli)):
+        s.whole_total[variable, k] += s.whole_product[variable, k]
+
+
+@inline
+def _close_node(s: Space, variable: int) -> None:
+    """Write an OR node's value to its slot, which is a cache only if another path can read it."""
+    slot = s.slot[variable]
+    if s.written[slot] == 0 and variable < len(s.parent):
+        has_key = s.key_start[variable + 1] > s.key_start[variable]
+        s.tallies[_ENTRIES] += has_key or s.anchor[variable] != s.parent[variable]
+    s.value[slot], s.written[slot] = s.total[variable], s.stamp[s.anchor[variable]]
+    for k in range(len(s.moduli)):
+        s.whole_value[slot, k] = s.whole_total[variable, k] % s.moduli[k]
 
 
 @kernel
@@ -141,26 +189,27 @@ def search(s: Space, p: Propagator, propagate: bool, allowance: int) -> int:
             s.next_child[here] += 1
             slot = slot_of(s, child)
             if is_known(s, child, slot):
-                s.product[here] += s.value[slot]
+                _multiply(s, here, slot)
+                s.tallies[_HITS] += 1
             else:
                 open_node(s, child, slot)
                 here = child
             continue
         propagating = propagate and here < len(s.parent)
         if s.product[here] > -math.inf:
-            s.total[here] = log_add(s.total[here], s.product[here])
+            _add(s, here)
         if propagating and s.state[here] >= 0:
             retract(p, here)
             work += take_work(p)
         if s.state[here] + 1 < s.tables.sizes[here]:
             _next_state(s, p, propagating, here)
-            work += PER_NODE
+            work += PER_NODE + 10 * len(s.moduli)
             continue
-        s.value[s.slot[here]], s.written[s.slot[here]] = s.total[here], s.stamp[s.anchor[here]]
+        _close_node(s, here)
         if here == s.counters[START]:
             here = -1
         else:
-            s.product[s.parent[here]] += s.total[here]
+            _multiply(s, s.parent[here], s.slot[here])
             here = s.parent[here]
     s.counters[HERE] = here
     return work

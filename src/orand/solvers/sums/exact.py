@@ -16,7 +16,8 @@ from orand.runtime.arrays import Flags, Ints, owners
 from orand.runtime.budget import Budget
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
-from orand.search.sums.and_or_flow import and_or_sum
+from orand.runtime.memory import DoesNotFit
+from orand.search.sums.and_or_flow import and_or_sum, primes_at_once
 from orand.search.sums.and_or_sum import PER_NODE
 from orand.solvers.options import Settings
 from orand.solvers.sums.plan_cache import PlanCache, digest, limits_of
@@ -92,7 +93,13 @@ def follow(plan: Plan, goal: Goal, budget: Budget) -> Engine[None]:
 
 
 def eliminate(goal: Goal, budget: Budget) -> Engine[None]:
-    yield from follow((yield from planned(goal, budget)), goal, budget)
+    if not goal.record.whole:
+        yield from follow((yield from planned(goal, budget)), goal, budget)
+    elif not (yield from count_whole(goal, budget, math.inf)):
+        raise DoesNotFit(
+            "elimination in whole numbers does not fit in the memory;"
+            " the methods and-or and auto search in what memory there is"
+        )
 
 
 def _draw(plan: Plan, tables: Tables, record: SumRecord, draws: Draws) -> Engine[None]:
@@ -142,10 +149,10 @@ class Search:
 
 
 def _cache_room(goal: Goal, budget: Budget) -> float:
-    held = 600 * len(goal.tables.sizes)
-    return max(0.9 * budget.memory - held, budget.memory / 4) / (
-        25 if goal.record.wants_marginals else 16
-    )
+    residues = 8 * primes_at_once(goal.tables.sizes, goal.record)
+    held = (600 + 2 * residues) * len(goal.tables.sizes)
+    entry = residues + (25 if goal.record.wants_marginals else 16)
+    return max(0.9 * budget.memory - held, budget.memory / 4) / entry
 
 
 def search_of(goal: Goal, tree: PseudoTree, budget: Budget, longest: Ints | int | None) -> Search:
