@@ -4,7 +4,10 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from orand.inference.settings import settings as sums
+from orand.runtime import turns
 from orand.runtime.kernels import pinned
+from orand.runtime.settings import settings as runtime
 
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=60, derandomize=True, **_COMMON)
@@ -31,3 +34,22 @@ def override():
     """Gives some fields of a solver's settings other values until the test ends."""
     with contextlib.ExitStack() as stack:
         yield lambda settings, **fields: stack.enter_context(settings.override(**fields))
+
+
+@pytest.fixture
+def splits(monkeypatch):
+    """Has even the smallest search split among its threads, and lists the parts split off."""
+    made, spawn = [], turns.Team.spawn
+
+    def counting(team, part):
+        if team.wants_help:
+            made.append(part)
+        spawn(team, part)
+
+    monkeypatch.setattr(turns.Team, "spawn", counting)
+    with (
+        runtime.override(slice=300),
+        turns.settings.override(alone=0, least_turn=300),
+        sums.override(first_slots=16, cache_block=1, split_work=0, report_work=0, thread_bytes=0),
+    ):
+        yield made

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from orand.runtime.engine import Task, finish
-from orand.runtime.turns import Team, Turns, holding_gil, settings
-from orand.runtime.workers import together
+from orand.runtime.turns import Turns, holding_gil, settings
+from orand.runtime.workers import stealing, together
 
 
 def working(name, done, each=lambda: None):
@@ -144,19 +144,21 @@ def test_a_paused_job_outlives_the_schedules_that_advance_it(overlaps):
     assert overlaps.done["part"] == 80
 
 
-def test_a_team_splits_only_for_free_threads(overlaps):
-    team, sizes = Team(3), []
+def test_a_search_is_split_only_for_free_threads(overlaps):
+    parts, sizes = [], []
 
-    def part(slices):
-        while slices:
+    def explore(steps, _):
+        parts.append(steps)
+        while steps:
+            steps.pop()
+            sizes.append(len(parts))
             yield from overlaps.engine("part", 1)
-            slices -= 1
-            sizes.append(team.size)
-            if team.wants_help and slices > 1:
-                team.spawn(part(slices // 2))
-                slices -= slices // 2
+        parts.remove(steps)
 
-    finish(team.work(part(200)))
+    def split(steps):
+        return [steps.pop() for _ in steps[::2]] if len(steps) > 1 else None
+
+    finish(stealing([None] * 200, explore, split, 3))
     assert (overlaps.done["part"], max(sizes)) == (200, 3)
 
 

@@ -14,7 +14,7 @@ from orand.search.costs.arc_consistency import maintain_arc_consistency, suits
 from orand.search.costs.assignment_bound import widest_all_different
 
 
-def check(seed, largest):
+def check(seed, largest, threads=1):
     rng = np.random.default_rng(seed)
     sizes = ints([largest, *rng.integers(seed % 4 + 1, 6, rng.integers(2, 6))])
     states, pairs = np.indices(sizes, sparse=True), []
@@ -36,7 +36,7 @@ def check(seed, largest):
         incumbent = Incumbent(pack(sizes, pairs, np.int64), top, 1, count)
         assert suits(incumbent.tables, top)
         own = distinct if count > 1 else widest_all_different(incumbent.tables, top, None)
-        finish(maintain_arc_consistency(incumbent, allowed, own))
+        finish(maintain_arc_consistency(incumbent, allowed, own, threads))
         assert incumbent.proved
         found = [totals[tuple(world)] for _, world in incumbent.best]
         assert found == np.sort(totals[totals < top])[:count].tolist()
@@ -46,6 +46,12 @@ def check(seed, largest):
 def test_the_best_worlds_are_those_of_brute_force(largest):
     for seed in range(60):
         check(seed, largest)
+
+
+def test_threads_list_the_same_worlds(splits):
+    for seed in range(60):
+        check(seed, 5, threads=3)
+    assert len(splits) > 10
 
 
 @pytest.mark.usefixtures("interpreted")

@@ -10,7 +10,7 @@ from orand.search.costs.bipartite import bipartite_search, independent_set
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_the_optimum_is_that_of_brute_force(seed):
+def test_the_optimum_is_that_of_brute_force(seed, splits):
     """Large costs that differ in their last bits are beyond the doubles of the bound."""
     rng = np.random.default_rng(seed)
     left, right, unit = rng.integers(2, 7), rng.integers(6, 9), [1, 1, 2**50][seed % 3]
@@ -23,8 +23,11 @@ def test_the_optimum_is_that_of_brute_force(seed):
         np.indices([2] * (left + right)),
     )
     least = sum(table[tuple(states[scope])] for scope, table in factors).min()
-    finish(bipartite_search(tables, left + np.arange(right), incumbent := Incumbent(tables)))
-    assert incumbent.proved and incumbent.best[0].cost == least
+    for threads in (1, 3):
+        incumbent = Incumbent(tables)
+        finish(bipartite_search(tables, left + np.arange(right), incumbent, threads))
+        assert incumbent.proved and incumbent.best[0].cost == least
+    assert splits
 
 
 def test_a_boltzmann_machine_is_proved_in_few_nodes():

@@ -6,6 +6,7 @@ import pytest
 import orand
 from benchmarks import forms
 from orand.inference.costs.settings import settings
+from orand.runtime import turns
 from orand.runtime.budget import Budget
 from orand.runtime.engine import finish
 from orand.search import schedule
@@ -41,13 +42,15 @@ def by_the_other_view(problem, incumbent, _):
 @pytest.mark.parametrize("family", SMALL, ids=lambda family: family.__name__)
 @pytest.mark.parametrize("engine", [schedule.minimise, by_the_other_view])
 @settings.override(easy=-1e18, trial=1e4)
+@turns.settings.override(alone=0)
 def test_every_form_has_the_optimum_of_brute_force(family, engine, tmp_path, monkeypatch):
     monkeypatch.setattr(optimisation, "minimise", engine)
     problem = family(np.random.default_rng(1), *SMALL[family])
     for suffix, write in forms.WRITERS.items():
         write(*problem, path := tmp_path / f"model.{suffix}")
-        answer = orand.solve(orand.load(path), threads=1)
-        assert (answer.status, answer.value) == ("exact", optimum(*problem)), suffix
+        for threads in (1, 2):
+            answer = orand.solve(orand.load(path), threads=threads)
+            assert (answer.status, answer.value) == ("exact", optimum(*problem)), suffix
 
 
 def test_a_latin_square_of_pairwise_tables_is_proved_by_its_linear_bound():

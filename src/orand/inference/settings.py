@@ -36,7 +36,7 @@ class SumSettings(Settings):
     longest_clique: int = 200  # literals; a longer clause is soon satisfied, so orders ignore it
     first_slots: int = 1 << 10  # of the cache
     cache_block: int = 1 << 16  # the most words of it, or edges of a tape, that a thread claims
-    split_work: float = 1  # between two splits of a search, for each byte that is copied
+    split_work: float = 1  # between two splits of a search, for each byte that it holds
     thread_bytes: int = 1 << 22  # of the clauses that one more thread learns
     report_work: float = 2e7  # before its first bounds; later ones come at up to 8 times that
     most_partial_worlds: int = 1 << 19  # that one step of the sweep makes

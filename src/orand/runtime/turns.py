@@ -141,11 +141,12 @@ class Turns:
     def _find_crew(self) -> Crew:
         """Join the tree of the schedule whose engine is running this one, or else begin a tree."""
         outer: Turns | None = orders.schedule
-        if self._crew is None or self._crew.is_dismissed:
+        crew = self._crew
+        if not crew or crew.is_dismissed or (outer and not crew.threads):
             self._root = outer and (outer._root or outer)
-            self._crew = (outer and outer._crew) or Crew()
+            self._crew = crew = (outer and outer._crew) or Crew()
         self._stops = (*(outer._stops if outer else orders.stops), self._stop)
-        return self._crew
+        return crew
 
     def _is_over(self) -> bool:
         return self._until() or not self._entries
@@ -280,45 +281,30 @@ class Turns:
 
 
 class Team(Turns):
-    """The parts of one job, which all have to end. A part may split another off for a free thread.
-
-    With one thread, a team is its first part and no more.
-    """
+    """The parts of one job, which all have to end, and of which there is one for each thread."""
 
     def __init__(self, threads: int, *, at_once: bool = False) -> None:
-        """Threads start once the job has proved long, or `at_once` if that is known."""
+        """Threads start once the question has proved long, or `at_once` if that is known."""
         super().__init__(lambda: False, threads)
         self._alone *= not at_once
-        self._split_at = 0
-
-    @property
-    def size(self) -> int:
-        """The number of parts that have not ended."""
-        return max(len(self._entries), 1)
+        self._spawned_at = 0
 
     @property
     def wants_help(self) -> bool:
         """Whether a thread is free for another part."""
-        return self._is_open and self.size < self._threads
+        return self._is_open and len(self._entries) < self._threads
 
     def spawn(self, part: Engine[object]) -> None:
         self._entries.append(_Entry(part, lambda: math.inf, 0.0))
-        self._split_at = self.total
+        self._spawned_at = self.total
         if self._crew:
             self._crew.wake()
 
-    def work(self, first: Engine[None]) -> Engine[None]:
-        """Run a part, and all that are split off."""
-        if self._threads == 1:
-            return first
-        self.spawn(first)
-        return self.run()
-
     def paced(self, allowances: Iterator[int]) -> Iterator[int]:
-        """Shorten a kernel's slices after a split. A young part may end at any moment, and its
+        """Shorten a kernel's slices after a spawn. A young part may end at any moment, and its
         thread is idle until another part comes to the end of a slice."""
         for allowance in allowances:
-            age = self.total - self._split_at
+            age = self.total - self._spawned_at
             most = int(settings.least_turn) + age // 8 if self._is_open else allowance
             yield min(allowance, most)
 

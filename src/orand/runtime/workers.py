@@ -1,12 +1,16 @@
-"""Independent engines side by side, and the copies of a search's arrays that a thread needs."""
+"""The two ways to share a job among threads: independent engines, or a search that is split.
 
-from collections.abc import Collection, Sequence
+With one thread everything here runs in the caller's, in order, and no thread is made.
+"""
+
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
 import numpy as np
 
-from orand.runtime.engine import Engine
+from orand.runtime.engine import Engine, slices
 from orand.runtime.turns import Team
 
 T = TypeVar("T")
@@ -18,7 +22,7 @@ def together(engines: Sequence[Engine[T]], threads: int) -> Engine[list[T | None
     """Run engines, up to `threads` at a time, and return their results.
 
     Closing this engine, like an error in any of them, stops them all at their next yield or kernel.
-    What they share, they must lock. With one thread they run in the caller's, in order.
+    What they share, they must lock.
     """
     results: list[T | None] = [None] * len(engines)
     waiting = enumerate(engines)
@@ -28,12 +32,46 @@ def together(engines: Sequence[Engine[T]], threads: int) -> Engine[list[T | None
             with closing(engine):
                 results[number] = yield from engine
 
-    threads = max(min(threads, len(engines)), 1)
+    if (threads := min(threads, len(engines))) <= 1:
+        yield from run_waiting()
+        return results
     team = Team(threads, at_once=True)
-    for _ in range(threads - 1):
+    for _ in range(threads):
         team.spawn(run_waiting())
-    yield from team.work(run_waiting())
+    yield from team.run()
     return results
+
+
+def stealing(
+    first: T,
+    explore: Callable[[T, Iterator[int]], Engine[None]],
+    split: Callable[[T], T | None],
+    threads: int,
+    price: float = 0,
+) -> Engine[None]:
+    """Run a search until every part of it has ended, and split it whenever a thread is free.
+
+    `explore` searches all that is open in a state, with the allowances that it is given. At any of
+    its yields `split` may be called, to move some of that to a new state, or return None. There are
+    never more states than threads, and a state does `price` units of work between two splits.
+    """
+    if threads <= 1:
+        return explore(first, slices())
+    team, splitting = Team(threads), threading.Lock()
+
+    def part(state: T) -> Engine[None]:
+        owed = 0.0
+        with closing(explore(state, team.paced(slices()))) as exploring:
+            for work in exploring:
+                if (owed := owed - work) <= 0 and team.wants_help:
+                    with splitting:
+                        if team.wants_help and (other := split(state)) is not None:
+                            team.spawn(part(other))
+                            owed = price
+                yield work
+
+    team.spawn(part(first))
+    return team.run()
 
 
 def copied(arrays: T, shared: Collection[str] = ()) -> T:

@@ -98,7 +98,7 @@ class _Schedule:
 
     def __init__(self, incumbent: Incumbent, budget: Budget) -> None:
         self._incumbent, self._budget = incumbent, budget
-        self.turns = Turns(lambda: incumbent.proved)
+        self.turns = Turns(lambda: incumbent.proved, budget.threads)
         self._refusal: DoesNotFit | None = None  # of a view that has left
 
     def run(self) -> Engine[None]:

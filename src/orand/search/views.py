@@ -79,9 +79,10 @@ def by_propagation(
     incumbent, allowed = as_tables(problem, incumbent, budget)
     tables = incumbent.tables
     yield 10 * len(tables.values)
-    fits = arc_consistency.bytes_of_search(tables, incumbent.cutoff) < budget.memory
-    if fits and arc_consistency.suits(tables, incumbent.cutoff):
-        yield from arc_consistency.maintain_arc_consistency(incumbent, allowed, distinct)
+    room = budget.memory // arc_consistency.bytes_of_search(tables, incumbent.cutoff)
+    if room and arc_consistency.suits(tables, incumbent.cutoff):
+        threads = min(budget.threads, room)
+        yield from arc_consistency.maintain_arc_consistency(incumbent, allowed, distinct, threads)
 
 
 def by_booleans(problem: Constrained, budget: Budget, incumbent: Incumbent) -> Engine[None]:

@@ -3,19 +3,15 @@ import pytest
 from hypothesis import given
 
 import orand
-from orand.inference.settings import settings
 from orand.model.evidence import Evidence
 from orand.model.variables import Variables
 from orand.propagation.weighted_clauses import encoded, of_cnf
 from orand.records.sum_record import SumRecord
-from orand.runtime import turns
 from orand.runtime.budget import Budget
 from orand.runtime.engine import finish
 from orand.runtime.randomness import stream
-from orand.runtime.settings import settings as runtime
 from orand.search.counting.component_cache import new_cache, recall, remember
 from orand.search.counting.component_search import ComponentSearch
-from orand.search.counting.descent import Descent
 from orand.search.counting.tally import HEIGHT, new_tally, push
 from orand.solvers.sums.clause_view import ClauseGoal
 from orand.solvers.sums.exact import Goal
@@ -53,20 +49,6 @@ def test_a_large_domain():
     rng = np.random.default_rng(0)
     table = models.random_weights(rng, (40, 3), "ties", 0.5)
     check(orand.MarkovNetwork({"a": 40, "b": 3}, [(["a", "b"], table)]).log_tables())
-
-
-@pytest.fixture
-def splits(monkeypatch):
-    """Makes searches split and report at every step, and lists the descents that are split off."""
-    made, split = [], Descent.split
-    monkeypatch.setattr(Descent, "split", lambda self: made.append(split(self)) or made[-1])
-    with (
-        runtime.override(slice=400),
-        turns.settings.override(alone=0, least_turn=400),
-        settings.override(first_slots=16, cache_block=1, split_work=0, report_work=0),
-        settings.override(thread_bytes=0),
-    ):
-        yield made
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -109,14 +91,14 @@ def test_threads_give_the_count_the_marginals_and_samples(splits, seed):
     drawn = finish(tracing.circuit().draw(2000, stream(seed)))[:14].T
     assert set(map(tuple, drawn)) <= set(map(tuple, solutions))
     np.testing.assert_allclose(drawn.mean(0), solutions.mean(0), atol=0.06)
-    assert any(splits)
+    assert splits
 
 
 def test_threads_that_run_out_of_tape_still_give_the_marginals(splits):
     rng = np.random.default_rng(0)
-    pairs = [([a, b], rng.random((2, 2)) + 0.1) for a in range(11) for b in range(a)]
-    check(orand.MarkovNetwork(Variables([2] * 11), pairs).log_tables(), 600_000, threads=2)
-    assert any(splits)
+    pairs = [([a, b], rng.random((2, 2)) + 0.1) for a in range(10) for b in range(a)]
+    check(orand.MarkovNetwork(Variables([2] * 10), pairs).log_tables(), 600_000, threads=2)
+    assert splits
 
 
 def test_a_value_that_was_overwritten_is_a_miss(interpreted):

@@ -61,6 +61,19 @@ def test_restarts_and_neighbourhoods_keep_the_optimum(rng):
         _run(in_whole_numbers(model), top=int(rng.choice([1, 3])))
 
 
+@thresholds.override(root_enumeration=0, node_enumeration=0, cut_rounds=1)
+def test_threads_share_the_frontier(splits):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        weights = rng.integers(20, 60, (2, 14))
+        costs, room = weights.sum(0) + rng.integers(0, 9, 14), weights.sum(1) // 2
+        model = ZeroOneProgram.from_matrix(costs, weights, upper=room, maximise=True)
+        memory = 1 << (12 if seed % 4 == 3 else 28)
+        _run(in_whole_numbers(model), top=1 + seed % 2 * 2, memory=memory, threads=3)
+        _run(_pentagons(3, rng.integers(8, 12, 15).tolist()), simplify=False, threads=2)
+    assert len(splits) > 5
+
+
 @pytest.mark.filterwarnings("error")
 @given(generators)
 def test_presolve_may_leave_no_rows_or_no_variables(rng):

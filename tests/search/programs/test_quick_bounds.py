@@ -20,14 +20,14 @@ COUNT = 12
 WORLDS = np.array(list(itertools.product((0, 1), repeat=COUNT)))
 
 
-def optimum(search, problem, ceiling):
+def optimum(search, problem, ceiling, threads=1):
     incumbent = Incumbent(NO_TABLES, ceiling, score=problem.cost)
-    finish(search(problem, incumbent))
+    finish(search(problem, incumbent, threads))
     assert incumbent.proved
     return incumbent.best[0] if incumbent.best else None
 
 
-def check_refutations(rng):
+def check_refutations(rng, threads=1):
     def clause(lengths):
         length = rng.choice(lengths)
         return ((rng.permutation(COUNT)[:length] + 1) * rng.choice([-1, 1], length)).tolist()
@@ -43,12 +43,12 @@ def check_refutations(rng):
     problem = MaxSat(COUNT, model.hard, model.soft, model.weights)
     feasible = np.all([np.ones(len(WORLDS), bool), *map(holds, hard)], axis=0)
     costs = sum(weight * ~holds(literals) for literals, weight in soft)[feasible]
-    found = optimum(refutation_search, problem, problem.ceiling())
+    found = optimum(refutation_search, problem, problem.ceiling(), threads)
     assert (found and found.cost) == (costs.min() if len(costs) else None)
     assert not found or model.hard.holds(found.world).all()
 
 
-def check_packing(rng):
+def check_packing(rng, threads=1):
     gains = rng.integers(0, rng.choice([2, 5, 10**13]), COUNT) + 1
     groups = [rng.permutation(COUNT)[: rng.choice([2, 2, 4])] for _ in range(rng.integers(40))]
     rows = [(dict.fromkeys(group.tolist(), 1), "<=", 1) for group in groups]
@@ -56,7 +56,7 @@ def check_packing(rng):
     program = in_whole_numbers(model)
     assert packs(program)
     feasible = np.all([WORLDS[:, 0] < 2, *(WORLDS[:, g].sum(axis=1) < 2 for g in groups)], axis=0)
-    taken = 1 - optimum(packing_search, program, int(program.costs.sum()) + 1).world
+    taken = 1 - optimum(packing_search, program, int(program.costs.sum()) + 1, threads).world
     assert gains @ taken == (WORLDS @ gains)[feasible].max()
     assert all(taken[group].sum() < 2 for group in groups)
 
@@ -66,6 +66,13 @@ def check_packing(rng):
 def test_random_problems(check, rng):
     for _ in range(3):
         check(rng)
+
+
+@pytest.mark.parametrize("check", [check_refutations, check_packing])
+def test_random_problems_on_threads(check, splits):
+    for seed in range(40):
+        check(np.random.default_rng(seed), threads=3)
+    assert len(splits) > 10
 
 
 def test_interpreted(interpreted):

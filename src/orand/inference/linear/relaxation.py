@@ -47,7 +47,7 @@ class Relaxation:
         with off_the_clock():
             import highspy
 
-        self._status = highspy.HighsModelStatus
+        self._program, self._status = program, highspy.HighsModelStatus
         self._highs: Any = highspy.Highs()
         for name, setting in _OPTIONS.items():
             self._highs.setOptionValue(name, setting)
@@ -62,6 +62,12 @@ class Relaxation:
             program.inequalities.lengths().max(initial=0) > settings.long_inequality
         )
         self.add(program.inequalities)
+
+    def twin(self) -> "Relaxation":
+        """Return another with the same inequalities, which is to `resume` from a basis of this."""
+        other = Relaxation(self._program._replace(inequalities=self.inequalities))
+        other._starts_inside = False
+        return other
 
     def add(self, inequalities: Knapsacks) -> None:
         scales = [self._scale]

@@ -11,6 +11,7 @@ Invariant: every world below the cutoff that has not been offered lies within th
 level of the stack, and outside the state that this level chose unless the level is the deepest.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -32,9 +33,10 @@ from orand.runtime.arrays import (
     zeros,
 )
 from orand.runtime.bits import count_bits, first_bit
-from orand.runtime.engine import Engine, slices
+from orand.runtime.engine import Engine
 from orand.runtime.kernels import helper, inline, kernel
 from orand.runtime.stopping import heed
+from orand.runtime.workers import copied, stealing
 from orand.search.costs.assignment_bound import (
     WORD,
     Matching,
@@ -86,6 +88,14 @@ class _Search(NamedTuple):
     registers: Ints
 
 
+class _Part(NamedTuple):
+    """The branches that one thread has, with its own weights of failures."""
+
+    network: _Network
+    search: _Search
+    has_failed: bool  # whether the deepest level is finished when it begins
+
+
 def suits(tables: Tables, cutoff: int, primitives: Primitives | None = None) -> bool:
     """Return whether the search can take these tables, and most likely those of the primitives."""
     for part in primitives.inequalities if primitives else ():
@@ -100,7 +110,7 @@ def suits(tables: Tables, cutoff: int, primitives: Primitives | None = None) -> 
 
 
 def bytes_of_search(tables: Tables, cutoff: int) -> int:
-    """Return the bytes of the stack, and of the supports while they are made."""
+    """Return the bytes of a thread's stack, and of the supports while they are made."""
     count = len(tables.sizes)
     states = int(tables.sizes.max(initial=0)) * has_soft_pairs(tables, cutoff)
     return 9 * (count + 1) * (count * (1 + states) + WORD) + 30 * len(tables.values)
@@ -118,7 +128,7 @@ def priced_tables(tables: Tables, cutoff: int) -> Flags:
 
 
 def maintain_arc_consistency(
-    incumbent: Incumbent, allowed: Flags | None, distinct: Ints
+    incumbent: Incumbent, allowed: Flags | None, distinct: Ints, threads: int = 1
 ) -> Engine[None]:
     """Prove the incumbent's list, whose tables must suit the search.
 
@@ -141,19 +151,38 @@ def maintain_arc_consistency(
         new_matching(),
         ints([0, 0, 0, count, 0, 0]),
     )
-    search.domains[0], registers, outcome = domains, search.registers, _PAUSED
-    for allowance in slices() if domains.all() else ():
-        registers[[_WORK, _NODES]] = 0
-        outcome = _advance(
-            network, search, incumbent.cutoff - constant, outcome == _LEAF, allowance
-        )
-        incumbent.stats["nodes"] += int(registers[_NODES])
-        if outcome == _LEAF:
-            incumbent.offer(np.frexp(search.domains[registers[_DEPTH]])[1].astype(np.int64) - 1)
-        yield int(registers[_WORK]) + (100_000 if outcome == _LEAF else 10_000)
-        if outcome == _EXHAUSTED:
-            break
+    search.domains[0] = domains
+
+    def explore(part: _Part, allowances: Iterator[int]) -> Engine[None]:
+        n, s, failed = part
+        for allowance in allowances:
+            s.registers[[_WORK, _NODES]] = 0
+            outcome = _advance(n, s, incumbent.cutoff - constant, failed, allowance)
+            incumbent.stats["nodes"] += int(s.registers[_NODES])
+            if failed := outcome == _LEAF:
+                incumbent.offer(np.frexp(s.domains[s.registers[_DEPTH]])[1].astype(np.int64) - 1)
+            yield int(s.registers[_WORK]) + (100_000 if failed else 10_000)
+            if outcome == _EXHAUSTED:
+                return
+
+    if domains.all():
+        whole = _Part(network, search, has_failed=False)
+        yield from stealing(whole, explore, _split, threads, price=2 * search.costs.nbytes)
     incumbent.raise_lower(incumbent.cutoff)
+
+
+def _split(part: _Part) -> _Part | None:
+    """Move the stack's first level to a copy, which goes on without the state that it chose."""
+    n, s, _ = part
+    if not (depth := s.registers[_DEPTH]):
+        return None
+    other = copied(s)._replace(matching=copied(s.matching))
+    other.registers[[_DEPTH, _CHANGED, _WAITING]] = 1, 0, 0
+    other.is_changed[:] = other.is_waiting[:] = False
+    for levels in (s.domains, s.has_paid, s.chosen, s.costs)[: 3 + (len(s.costs) > 1)]:
+        levels[:depth] = levels[1 : depth + 1]
+    s.registers[_DEPTH] -= 1
+    return _Part(n._replace(weights=n.weights.copy()), other, has_failed=True)
 
 
 def _words(possible: Flags) -> Ints:

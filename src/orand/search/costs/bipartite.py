@@ -9,6 +9,7 @@ The bound is in doubles, and prunes only by more than they could have lost. A le
 and scored in whole numbers.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,9 @@ from orand.inference.costs.min_sum import Eliminated
 from orand.model.tables import Tables
 from orand.records.incumbent import Incumbent
 from orand.runtime.arrays import Floats, Floats2D, Ints, ints, kept_runs, zeros
-from orand.runtime.engine import Engine, slices
+from orand.runtime.engine import Engine
 from orand.runtime.kernels import vector_kernel
+from orand.runtime.workers import copied, stealing
 from orand.search.costs.annealing import glass_of, is_quadratic
 
 _MOST_SPINS, _MOST_BRANCHED = 400, 64
@@ -78,6 +80,16 @@ def _search(s: _Search, threshold: float, allowance: int) -> int:
     return outcome
 
 
+def _split(s: _Search) -> _Search | None:
+    """Move the other sign of the first spin that has had only one to a copy."""
+    open_ = np.flatnonzero(s.tried[: max(s.registers[_DEPTH], 0)] == 1)
+    if not len(open_):
+        return None
+    other = copied(s, ("coupling", "reach", "inner"))
+    other.registers[_DEPTH], s.tried[open_[0]] = open_[0], 2
+    return other
+
+
 def independent_set(tables: Tables) -> Ints | None:
     """Return spins of which no two are coupled, if they leave a cutset that search could finish."""
     count = len(tables.sizes)
@@ -96,7 +108,9 @@ def independent_set(tables: Tables) -> Ints | None:
     return ints(chosen) if suits and count - len(chosen) <= _MOST_BRANCHED else None
 
 
-def bipartite_search(tables: Tables, independent: Ints, incumbent: Incumbent) -> Engine[None]:
+def bipartite_search(
+    tables: Tables, independent: Ints, incumbent: Incumbent, threads: int = 1
+) -> Engine[None]:
     """Prove one optimum of quadratic tables, which give the incumbent's worlds their costs."""
     glass, size = glass_of(tables), len(tables.sizes)
     coupling = np.zeros((size, size))
@@ -131,14 +145,18 @@ def bipartite_search(tables: Tables, independent: Ints, incumbent: Incumbent) ->
     table_start, table, _ = tables.incidence()
     rest = Eliminated(tables, independent, *kept_runs(table_start, table, independent))
     yield 300_000 + 10 * size**2
-    for allowance in slices():
-        outcome = _search(s, incumbent.cutoff - 0.5 - mean + rounding, allowance)
-        incumbent.stats["nodes"] += int(s.registers[_NODES])
-        if outcome == _LEAF:
-            world = zeros(size)
-            world[cutset] = s.spin < 0
-            incumbent.offer(rest.complete(world))
-        yield int(s.registers[_WORK]) + (100_000 if outcome == _LEAF else 5000)
-        if outcome == _EXHAUSTED:
-            incumbent.raise_lower(incumbent.cutoff)
-            return
+
+    def explore(s: _Search, allowances: Iterator[int]) -> Engine[None]:
+        for allowance in allowances:
+            outcome = _search(s, incumbent.cutoff - 0.5 - mean + rounding, allowance)
+            incumbent.stats["nodes"] += int(s.registers[_NODES])
+            if outcome == _LEAF:
+                world = zeros(size)
+                world[cutset] = s.spin < 0
+                incumbent.offer(rest.complete(world))
+            yield int(s.registers[_WORK]) + (100_000 if outcome == _LEAF else 5000)
+            if outcome == _EXHAUSTED:
+                return
+
+    yield from stealing(s, explore, _split, threads)
+    incumbent.raise_lower(incumbent.cutoff)

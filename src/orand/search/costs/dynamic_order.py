@@ -6,6 +6,8 @@ a copy of its state, to a thread that has none.
 
 import contextlib
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,7 +29,7 @@ from orand.records.incumbent import Incumbent
 from orand.runtime.arrays import Ints, padded, pieces
 from orand.runtime.engine import Engine, Task, slices
 from orand.runtime.memory import DoesNotFit, floored
-from orand.runtime.turns import Team
+from orand.runtime.workers import copied, stealing
 from orand.search.costs.heuristic import fitting_buckets, shift_costs
 from orand.search.costs.rising_threshold import first_step, rising_threshold
 from orand.search.costs.weighted_degree import (
@@ -52,6 +54,16 @@ _ROOT_ENTRIES = 200_000  # that sweeps of the join graph may read, after the fir
 _CACHED = 1 << 20  # cells; with more, a unit of work waits for memory
 
 
+@dataclass
+class _Part:
+    """The branches that one thread has."""
+
+    network: soft.Network
+    stack: Stack
+    is_fresh: bool = False
+    may_split: bool = False  # only while it is paused between two nodes
+
+
 class DynamicSearch:
     """Searches of tables that, with a constant, give the incumbent's worlds their costs.
 
@@ -74,7 +86,7 @@ class DynamicSearch:
         # Keeping only a component's best solution needs exact costs, and loses the second best.
         decomposes = incumbent.count == 1 and not self._shift
         self._stack = new_stack(n, incumbent.granule * decomposes)
-        self._complete = True
+        self._complete, self._sharers = True, 1  # the latter of the memory
         self._sweep = len(costs) + 8 * len(n.cells) + 90 * tables.number  # its work
         self._last_round, self._root_share = 0, _ROOT_SHARE
 
@@ -83,7 +95,7 @@ class DynamicSearch:
         n = self._network
         self._begin(self._incumbent.cutoff, sweeps, depth=-1)
         n.registers[REACH] = reach
-        yield from self._explore(n, self._stack, Team(1), fresh=True)
+        yield from self._explore(_Part(n, self._stack, is_fresh=True), slices())
         self._root = n.cells.copy(), int(n.registers[BOUND])
         self._incumbent.raise_lower(self._root[1] << self._shift)
 
@@ -93,8 +105,8 @@ class DynamicSearch:
         if self._incumbent.lower >= threshold:
             return threshold
         self._begin(threshold, SWEEPS, depth=0)
-        team = Team(self._threads)
-        search = Task(team.work(self._explore(self._network, self._stack, team, fresh=True)))
+        whole = _Part(self._network, self._stack, is_fresh=True)
+        search = Task(stealing(whole, self._explore, self._split, self._threads))
         yield from search.advance(math.inf)
         self._last_round = search.spent
         if not self._complete:
@@ -124,10 +136,11 @@ class DynamicSearch:
         n.registers[[TRAIL, REACH]] = 0, REMOVED
         self._stack.registers[[DEPTH, FRAME, CONFLICT]] = depth, 0, -1
 
-    def _explore(self, n: soft.Network, stack: Stack, team: Team, fresh: bool) -> Engine[None]:
-        """Search what is open on a stack, and hand branches to idle threads."""
-        incumbent, registers = self._incumbent, n.registers
-        for allowance in team.paced(slices()):
+    def _explore(self, part: _Part, allowances: Iterator[int]) -> Engine[None]:
+        """Search what is open on a stack."""
+        incumbent, n, stack, fresh = self._incumbent, part.network, part.stack, part.is_fresh
+        registers = n.registers
+        for allowance in allowances:
             cutoff = self._coarse(incumbent.cutoff)
             registers[THRESHOLD] = min(registers[THRESHOLD], cutoff)
             np.minimum(stack.frames[:, OUTER], cutoff, out=stack.frames[:, OUTER])
@@ -136,6 +149,7 @@ class DynamicSearch:
                 allowance = settings.slow_slice
             outcome, fresh = search(n, stack, fresh, allowance), False
             incumbent.stats["nodes"] += int(stack.registers[NODES])
+            part.network, part.may_split = n, outcome not in (LEAF, EXHAUSTED, soft.TRAIL_FULL)
             yield int(registers[WORK]) + (100_000 if outcome == LEAF else 10_000)
             if outcome == LEAF:
                 incumbent.offer(stack.world)
@@ -143,22 +157,24 @@ class DynamicSearch:
                     return
                 registers[BOUND] = REMOVED
             elif outcome == soft.TRAIL_FULL:
-                self._complete &= 3 * n.trail.nbytes * team.size <= self._memory
+                self._complete &= 3 * n.trail.nbytes <= self._memory / self._sharers
                 n = n._replace(trail=padded(n.trail, 2 * len(n.trail))) if self._complete else n
             if outcome == EXHAUSTED or not self._complete:
                 return
-            outermost = stack.frames[1, BASE] if stack.registers[FRAME] else stack.registers[DEPTH]
-            if team.wants_help and outermost > 0 and self._has_room_for_helper(n, team):
-                team.spawn(self._explore(*_take_branch(n, stack), team, fresh=False))
 
-    def _has_room_for_helper(self, n: soft.Network, team: Team) -> bool:
+    def _split(self, part: _Part) -> _Part | None:
+        n, stack = part.network, part.stack
+        outermost = stack.frames[1, BASE] if stack.registers[FRAME] else stack.registers[DEPTH]
         each = n.trail.nbytes + 3 * (n.cells.nbytes + n.local.costs.nbytes)
-        return team.size * each <= self._memory
+        if not part.may_split or outermost <= 0 or (self._threads - 1) * each > self._memory:
+            return None
+        self._sharers = self._threads
+        return _Part(*_take_branch(n, stack))
 
 
 def _take_branch(n: soft.Network, stack: Stack) -> tuple[soft.Network, Stack]:
     """Move the shallowest open branch to a copy that has no other, and return the copy."""
-    other, taken = soft.copy_network(n), Stack(*map(np.copy, stack))
+    other, taken = soft.copy_network(n), copied(stack)
     taken.registers[[DEPTH, FRAME, CONFLICT]], other.registers[BOUND] = (1, 0, -1), REMOVED
     if stack.registers[FRAME]:
         other.registers[THRESHOLD] = stack.frames[1, OUTER]

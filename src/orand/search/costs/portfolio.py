@@ -59,7 +59,7 @@ def minimise_tables(
     base = scaled((yield from merged(incumbent)))
     bipartite = None
     if base.count == 1 and (independent := independent_set(base.tables)) is not None:
-        bipartite = Task(bipartite_search(base.tables, independent, base))
+        bipartite = Task(bipartite_search(base.tables, independent, base, budget.threads))
         if (yield from bipartite.advance(2 * settings.trial)):
             return
     # Static search starts from the tables as they are now, if there is room to keep them.

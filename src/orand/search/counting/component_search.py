@@ -7,7 +7,9 @@ so every edge into a node still comes after those out of it.
 
 import math
 import threading
+from collections.abc import Iterator
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 
@@ -15,9 +17,9 @@ from orand.inference.settings import settings
 from orand.propagation.learning import new_learner
 from orand.propagation.weighted_clauses import WeightedClauses
 from orand.runtime.arrays import Floats, Ints
-from orand.runtime.engine import Engine, slices
-from orand.runtime.turns import Team
+from orand.runtime.engine import Engine
 from orand.runtime.whole_numbers import product
+from orand.runtime.workers import stealing
 from orand.search.counting import tally as tallies
 from orand.search.counting.component_cache import BLOCK_END, WRITTEN, Slots, new_cache
 from orand.search.counting.descent import Descent
@@ -59,7 +61,8 @@ class ComponentSearch:
         helpers = min(threads - 1, cache_memory // 4 // each)
         if 0 < edges < _LEAST_BLOCKS * self._least_block:
             helpers = 0
-        self._team, self._lock = Team(1 + helpers), threading.Lock()
+        self._threads, self._lock = 1 + helpers, threading.Lock()
+        self._price = settings.split_work * bytes_to_search(formula)
         self._claimed = 0  # the end of the last block, once there are blocks
         self._bounds, self._spent, self._report_at = (-math.inf, math.inf), 0, settings.report_work
         self._last: Descent | None = None  # the one that has finished, or has run out of tape
@@ -94,12 +97,15 @@ class ComponentSearch:
     def run(self, stats: dict[str, int]) -> Engine[None]:
         """Search until it has `stopped`, and add to the counts in `stats`."""
         if self._first:
-            descending, self._first = self._descend(self._first, stats), None
-            yield from self._team.work(descending)
+            descend = partial(self._descend, stats)
+            running = stealing(self._first, descend, self._split, self._threads, self._price)
+            self._first = None  # which may end long before the others
+            yield from running
 
-    def _descend(self, descent: Descent, stats: dict[str, int]) -> Engine[None]:
-        team, block, unsplit = self._team, self._least_block, math.inf
-        allowances = team.paced(slices())
+    def _descend(
+        self, stats: dict[str, int], descent: Descent, allowances: Iterator[int]
+    ) -> Engine[None]:
+        block = self._least_block
         while not self.stopped:
             if descent.priority is not self._priority:
                 if not self._takes_up(descent):
@@ -114,12 +120,8 @@ class ComponentSearch:
             elif self._needs_block(descent):
                 self._claim(descent, block := max(min(2 * block, settings.cache_block), block))
             else:
-                descent.cache = self._slots.renewed(descent.cache, team.size)
-                work = self._advance(descent, next(allowances), stats)
-                unsplit += work
-                if team.wants_help and unsplit > settings.split_work * descent.nbytes:
-                    unsplit = 0 if self._split(descent, stats) else unsplit
-                yield work
+                descent.cache = self._slots.renewed(descent.cache, self._threads)
+                yield self._advance(descent, next(allowances), stats)
 
     def _advance(self, descent: Descent, allowance: int, stats: dict[str, int]) -> int:
         before = descent.counts()
@@ -135,18 +137,16 @@ class ComponentSearch:
                 stats[name] = stats.get(name, 0) + count - before[name]
         return work
 
-    def _split(self, descent: Descent, stats: dict[str, int]) -> bool:
+    def _split(self, descent: Descent) -> Descent | None:
         if descent.has_ended or (other := descent.split()) is None:
-            return False
+            return None
         if not self._claimed:
             tape = descent.tally.tape
             used = descent.cache.counters[WRITTEN], *tape.counters[: 2 * bool(len(tape.share))]
             self._claimed = int(max(*used, 1))
             self._blank(int(tape.counters[EDGES]), self._claimed)
             self._claim(descent, self._least_block)
-        if self._claim(other, self._least_block):
-            self._team.spawn(self._descend(other, stats))
-        return True
+        return other if self._claim(other, self._least_block) else None
 
     def _takes_up(self, descent: Descent) -> bool:
         """Restart a descent under the latest priority, unless another has done that."""

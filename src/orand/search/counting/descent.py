@@ -101,12 +101,6 @@ class Descent:
     def first_decision(self) -> int:
         return int(self._search.frames[1, DECISION])
 
-    @property
-    def nbytes(self) -> int:
-        """About what a split copies."""
-        clauses = self._learner.arena.nbytes + 3 * self._components.clauses.nbytes
-        return clauses + 400 * len(self.priority)
-
     def counts(self) -> dict[str, int]:
         return {
             "nodes": int(self._search.counters[NODES]),

@@ -7,6 +7,7 @@ covers the weight of its candidates by cliques of rivals, each of which can give
 are bits.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,10 @@ from orand.problem.knapsacks import Knapsacks, Program
 from orand.records.incumbent import Incumbent
 from orand.runtime.arrays import TOP, Flags, Ints, Ints2D, full, ints, owners, zeros
 from orand.runtime.bits import first_bit
-from orand.runtime.engine import Engine, slices
+from orand.runtime.engine import Engine
 from orand.runtime.kernels import helper, kernel
 from orand.runtime.stopping import heed
+from orand.runtime.workers import copied, stealing
 
 _DEPTH, _NODES, _WORK = range(3)  # counters
 _EXHAUSTED, _FOUND, _PAUSED = range(3)
@@ -131,11 +133,26 @@ def _as_sets(members: Flags) -> Ints:
     return np.stack([block @ (1 << np.arange(block.shape[1])) for block in blocks], axis=1)
 
 
+def _split(s: _State, best: int) -> _State | None:
+    """Move the branches that are still to come at the shallowest depth that has any to a copy."""
+    for depth in range(s.counters[_DEPTH]):
+        branches = slice(s.end[depth], s.end[depth + 1])
+        if s.reach[branches].max(initial=best) > best:
+            other = copied(s, ("weight", "rivals", "vertex", "reach"))
+            other = other._replace(vertex=np.empty_like(s.vertex), reach=np.empty_like(s.reach))
+            for listed, own in ((other.vertex, s.vertex), (other.reach, s.reach)):
+                listed[: branches.stop] = own[: branches.stop]
+            other.counters[_DEPTH], s.reach[branches] = depth, best
+            return other
+    return None
+
+
 def bytes_to_pack(count: int) -> int:
+    """For each thread."""
     return 10 * count**2
 
 
-def packing_search(program: Program, incumbent: Incumbent) -> Engine[None]:
+def packing_search(program: Program, incumbent: Incumbent, threads: int = 1) -> Engine[None]:
     """Prove one optimum of a program that `packs`."""
     costs, total = program.costs, int(program.costs.sum())
     rivals, priced = _rivals(program.inequalities, len(costs)), np.flatnonzero(costs)
@@ -159,15 +176,19 @@ def packing_search(program: Program, incumbent: Incumbent) -> Engine[None]:
     )
     del rivals
     yield 300_000 + 15 * count**2
-    for allowance in slices():
-        outcome = _advance(s, total - incumbent.cutoff, allowance)
-        if outcome == _FOUND:
-            world = full(len(costs), 1)
-            world[order[s.taken[: s.counters[_DEPTH]]]] = 0
-            incumbent.offer(world)
-        elif outcome == _EXHAUSTED:
-            incumbent.raise_lower(incumbent.cutoff)
-            return
-        incumbent.stats["nodes"] += int(s.counters[_NODES])
-        work, s.counters[_NODES:] = int(s.counters[_WORK]), 0
-        yield work + 30_000
+
+    def explore(s: _State, allowances: Iterator[int]) -> Engine[None]:
+        for allowance in allowances:
+            outcome = _advance(s, total - incumbent.cutoff, allowance)
+            if outcome == _FOUND:
+                world = full(len(costs), 1)
+                world[order[s.taken[: s.counters[_DEPTH]]]] = 0
+                incumbent.offer(world)
+            incumbent.stats["nodes"] += int(s.counters[_NODES])
+            work, s.counters[_NODES:] = int(s.counters[_WORK]), 0
+            yield work + 30_000
+            if outcome == _EXHAUSTED:
+                return
+
+    yield from stealing(s, explore, lambda s: _split(s, total - incumbent.cutoff), threads)
+    incumbent.raise_lower(incumbent.cutoff)

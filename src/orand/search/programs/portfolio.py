@@ -33,6 +33,7 @@ _MOST_PAIRS = 200_000  # of literals that exclude each other, besides those that
 _MOST_CLAUSES = 1_000_000  # that the other inequalities of a program are written as
 _MOST_TERMS = 1_000_000  # of a problem that is worth restating
 _CORE_BYTES = 300  # that the search for cores holds for each term of a program
+_WITH_CUTS = 2  # times the bytes of a relaxation without them
 _MOST_PACKED, _MOST_REFUTED = 2000, 500  # variables, for searches that read them all at each node
 _LARGE = 100_000  # terms
 _CLAUSAL = 0.75  # A program is as good as a formula if this share of its terms are in clauses.
@@ -74,7 +75,7 @@ class _Portfolio:
     def __init__(self, incumbent: Incumbent, budget: Budget, has_company: bool) -> None:
         self._budget, self._has_company = budget, has_company and incumbent.top < TOP
         # Cores may trail in the lower bound until they end, so only solutions win more work.
-        self.turns = Turns(lambda: incumbent.proved, bounds=lambda: (0, incumbent.cutoff))
+        self.turns = Turns(lambda: incumbent.proved, budget.threads, lambda: (0, incumbent.cutoff))
 
     def enter_formula(self, problem: MaxSat, incumbent: Incumbent) -> None:
         turns, budget, terms = self.turns, self._budget, problem.terms
@@ -88,7 +89,8 @@ class _Portfolio:
         if problem.soft.number and incumbent.count == 1 and terms < _MOST_TERMS:
             is_soft = problem.soft.number > max(problem.hard.number, problem.variables)
             if is_soft and problem.variables <= _MOST_REFUTED:
-                turns.enter(partial(refutation_search, problem, incumbent), 3, after=8_000_000)
+                refuting = partial(refutation_search, problem, incumbent, budget.threads)
+                turns.enter(refuting, 3, after=8_000_000)
             turns.enter(
                 lambda: self.enter_program(*viewed(program_of(problem), incumbent), restated=True),
                 after=5_000_000 + 600 * terms + loading,
@@ -194,9 +196,12 @@ def _by_weighting(problem: MaxSat | Program, incumbent: Incumbent, seed: int) ->
 
 
 def _by_relaxations(program: Program, incumbent: Incumbent, budget: Budget) -> Engine[None]:
-    return search_program(program, incumbent, Strategy(budget.memory // 4, budget.seed))
+    each = bytes_of_search(len(program.costs), program.inequalities.lengths())
+    helpers = min(budget.threads - 1, budget.memory // 16 // max(_WITH_CUTS * each, 1))
+    memory = budget.memory // 4 - helpers * _WITH_CUTS * each
+    return search_program(program, incumbent, Strategy(memory, budget.seed, threads=1 + helpers))
 
 
 def _by_packing(program: Program, incumbent: Incumbent, budget: Budget) -> Engine[None]:
-    if packs(program) and bytes_to_pack(len(program.costs)) < budget.memory / 8:
-        yield from packing_search(program, incumbent)
+    if packs(program) and (most := budget.memory // 8 // bytes_to_pack(len(program.costs))):
+        yield from packing_search(program, incumbent, min(budget.threads, most))

@@ -54,7 +54,7 @@ def search_part(
     """Look for a better solution that has these values. Returns whether the work was enough."""
     part = program.given(values)
     found = _apart(part, incumbent.cutoff - program.cost(values), incumbent)
-    strategy = dataclasses.replace(strategy, order="dynamic", heuristic=True)
+    strategy = dataclasses.replace(strategy, order="dynamic", heuristic=True, threads=1)
     ended = yield from Task(search_program(part, found, strategy)).advance(work)
     if found.best:
         incumbent.offer(_completed(values, found.best[0].world))
@@ -215,7 +215,7 @@ class _Root:
 
     def _solve(self, program: Program, cutoff: int) -> Engine[Ints | None]:
         found = _apart(program, cutoff, self.incumbent)
-        strategy = dataclasses.replace(self._strategy, memory=self._strategy.memory // 2)
+        strategy = dataclasses.replace(self._strategy, memory=self._strategy.memory // 2, threads=1)
         yield from search_program(program, found, strategy)
         return found.best[0].world if found.best else None
 

@@ -8,12 +8,17 @@ whose context was met before, at no greater cost, is merged with that one.
 
 Invariant: if any solution costs less than the cutoff, then one of the cheapest such extends a node
 of the frontier. When several solutions are wanted, all of them do: nothing is split or merged.
+
+Each thread has a state, a relaxation and a stack of its own. They share the heap of open nodes, the
+pseudo-costs and the caches.
 """
 
+import copy
 import heapq
 import itertools
 import math
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -34,6 +39,7 @@ from orand.records.incumbent import Incumbent
 from orand.records.statistics import count_nodes
 from orand.runtime.arrays import Ints
 from orand.runtime.engine import Engine
+from orand.runtime.workers import copied, stealing
 from orand.search.programs import components
 from orand.search.programs.implicit_enumeration import enumerate_below
 from orand.search.programs.pseudo_costs import PseudoCosts
@@ -43,6 +49,7 @@ NODE_WORK = 100_000  # of Python, around the kernels
 _NODE_BYTES = 400  # besides its trail
 _TRIALS = 8  # of variables whose pseudo-costs are unknown, at one node
 _TRIAL_PIVOTS = 12
+_READ_ONLY = State._fields[: State._fields.index("slack")]
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,7 @@ class Strategy:
     cache: int | None = None  # the most variables in a context that is cached
     simplify: bool = True  # presolve, cuts and restarts
     heuristic: bool = False  # whether this search is only looking for solutions
+    threads: int = 1
 
 
 # Solves a component: its program and a cutoff give its optimum, if that is below.
@@ -72,32 +80,52 @@ class _Node(NamedTuple):
 
 
 class _Frontier:
-    """A heap of open nodes, and a stack of those that come first. A full heap takes no more."""
+    """A heap of open nodes, and for each thread a stack of those that come first. A full heap takes
+    no more. A node stays on its thread's stack while it is expanded."""
 
     def __init__(self, strategy: Strategy, s: State) -> None:
         self._order = strategy.nodes
         self._room = strategy.memory // 4 // (_NODE_BYTES + 9 * len(s.value) + len(s.slack))
         self._heap: list[_Node] = []
-        self._stack: list[_Node] = []
+        self._stacks: list[list[_Node]] = []
+        self._lock = threading.Lock()
 
-    def __bool__(self) -> bool:
-        return bool(self._heap or self._stack)
+    def new_stack(self) -> list[_Node]:
+        self._stacks.append([])
+        return self._stacks[-1]
 
     def least(self) -> float:
-        return min((node.bound for node in (*self._heap[:1], *self._stack)), default=math.inf)
+        with self._lock:
+            nodes = itertools.chain(self._heap[:1], *self._stacks)
+            return min((node.bound for node in nodes), default=math.inf)
 
-    def pop(self) -> _Node:
-        return self._stack.pop() if self._stack else heapq.heappop(self._heap)
+    def take(self, stack: list[_Node]) -> _Node | None:
+        """Return a thread's next node, which is then on top of its stack."""
+        with self._lock:
+            if self._heap and not stack:
+                stack.append(heapq.heappop(self._heap))
+        return stack[-1] if stack else None
 
-    def push(self, first: _Node, second: _Node, cutoff: int) -> None:
-        if self._order == "depth" or len(self._heap) >= self._room:
-            self._stack += [second, first]
-            return
-        heapq.heappush(self._heap, second)
-        if self._order == "auto" and 2 * first.bound <= self._heap[0].bound + cutoff:
-            self._stack.append(first)
-        else:
-            heapq.heappush(self._heap, first)
+    def can_spare(self, stack: list[_Node]) -> bool:
+        """Whether the heap has a node for another thread, if need be from this stack."""
+        with self._lock:
+            if not self._heap and len(stack) > 1:
+                self._heap.append(stack.pop(0))
+            return bool(self._heap)
+
+    def replace(self, stack: list[_Node], children: tuple[_Node, ...], cutoff: int) -> None:
+        """Put its children, if it has any, in place of the node on top of a stack."""
+        with self._lock:
+            del stack[-1:]
+            if not children or self._order == "depth" or len(self._heap) >= self._room:
+                stack += reversed(children)
+                return
+            first, second = children
+            heapq.heappush(self._heap, second)
+            if self._order == "auto" and 2 * first.bound <= self._heap[0].bound + cutoff:
+                stack.append(first)
+            else:
+                heapq.heappush(self._heap, first)
 
 
 class Search:
@@ -116,27 +144,49 @@ class Search:
         self._incumbent, self._strategy = incumbent, strategy
         self._solve_component = solve_component
         self._frontier = _Frontier(strategy, s)
+        self._stack = self._frontier.new_stack()
+        self._idle: list[Search] = []  # of threads that have run out of nodes
         self._pseudo_costs = PseudoCosts(len(s.value))
         self._serials = itertools.count(0, -1)
         self._cheapest: dict[bytes, int] = {}  # way to each context
         self._solved: dict[bytes, tuple[int, Ints | None]] = {}  # a cutoff, and the optimum below
-        self._cache_room = strategy.memory // 4
+        self._cache_room = strategy.memory // 4 // strategy.threads
         self._loaded: Basis = None  # the basis that the relaxation still holds, if a node has it
         self._reach = math.inf  # the most free variables that enumeration is expected to finish
 
     def run(self) -> Engine[None]:
         """Prove the incumbent's list. The relaxation must have been solved at the root."""
-        incumbent = self._incumbent
-        yield from self._expand(self._relaxation.bound(self._state))
-        while self._frontier:
-            incumbent.raise_lower(math.ceil(min(self._frontier.least(), incumbent.cutoff)))
+        children = yield from self._expand(self._relaxation.bound(self._state))
+        self._frontier.replace(self._stack, children, self._incumbent.cutoff)
+        try:
+            yield from stealing(self, Search._explore, Search._split, self._strategy.threads)
+        finally:
+            self._idle.clear()
+        self._incumbent.raise_lower(self._incumbent.cutoff)
+
+    def _explore(self, _: Iterator[int]) -> Engine[None]:
+        incumbent, frontier = self._incumbent, self._frontier
+        while node := frontier.take(self._stack):
+            incumbent.raise_lower(math.ceil(min(frontier.least(), incumbent.cutoff)))
             if incumbent.proved:
                 return
-            node = self._frontier.pop()
+            children: tuple[_Node, ...] = ()
             if node.bound <= incumbent.cutoff - 1:
                 bound = yield from self._bound_of(node)
-                yield from self._expand(max(bound, node.bound))
-        incumbent.raise_lower(incumbent.cutoff)
+                children = yield from self._expand(max(bound, node.bound))
+            frontier.replace(self._stack, children, incumbent.cutoff)
+        self._idle.append(self)
+
+    def _split(self) -> "Search | None":
+        """Return a search for another thread, which will take its nodes from the heap."""
+        if not self._frontier.can_spare(self._stack):
+            return None
+        if self._idle:
+            return self._idle.pop()
+        other = copy.copy(self)
+        other._state, other._relaxation = copied(self._state, _READ_ONLY), self._relaxation.twin()
+        other._stack, other._loaded = self._frontier.new_stack(), None
+        return other
 
     def _bound_of(self, node: _Node, pivots: int = 0) -> Engine[float]:
         """Move the state to a node and return its bound, after so many pivots if that is not 0."""
@@ -156,26 +206,29 @@ class Search:
         yield NODE_WORK + work_done(s)
         return bound
 
-    def _expand(self, bound: float) -> Engine[None]:
+    def _expand(self, bound: float) -> Engine[tuple[_Node, ...]]:
+        """Return the two children of the present node, or none if it is finished."""
         s, incumbent = self._state, self._incumbent
         single = incumbent.count == 1
         if bound > incumbent.cutoff - 1 or not fix_variables(s, incumbent.cutoff, single):
-            return
+            return ()
         free = np.flatnonzero(s.value == FREE)
         fractional = free[np.abs(self._relaxation.solution[free] - 0.5) < 0.5 - 1e-6]
         if single and self._is_merged(free):
-            return
+            return ()
         if (yield from self._enumerate(len(free), len(fractional))):
-            return
+            return ()
         if single and len(fractional) > 1:
             if not (yield from self._solve_small_components(fractional)):
-                return
+                return ()
             free, fractional = free[s.value[free] == FREE], fractional[s.value[fractional] == FREE]
         if not len(free):
             incumbent.offer(s.value)
         elif bound <= incumbent.cutoff - 1:
             static = self._strategy.order == "static"
-            yield from self._branch(free if static or not len(fractional) else fractional, bound)
+            candidates = free if static or not len(fractional) else fractional
+            return (yield from self._branch(candidates, bound))
+        return ()
 
     def _key(self, variables: Ints, inequalities: Ints) -> bytes | None:
         return components.context_key(self._state, variables, inequalities, self._strategy.cache)
@@ -245,8 +298,8 @@ class Search:
             self._solved[key] = cutoff, optimum
         return optimum
 
-    def _branch(self, candidates: Ints, bound: float) -> Engine[None]:
-        """Push the two children of the candidate of least rank that has the best pseudo-costs."""
+    def _branch(self, candidates: Ints, bound: float) -> Engine[tuple[_Node, ...]]:
+        """Return the two children of the candidate of least rank that has the best pseudo-costs."""
         s, solution = self._state, self._relaxation.solution
         count_nodes(self._incumbent.stats, or_nodes=1)
         rank = self._rank[candidates]
@@ -271,4 +324,4 @@ class Search:
         variable = closed[0] if closed else int(ranked[0])
         literal = 2 * variable + int(solution[variable] > 0.3)
         second = child(literal ^ 1)
-        self._frontier.push(child(literal), second, self._incumbent.cutoff)
+        return child(literal), second

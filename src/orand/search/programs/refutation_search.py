@@ -8,6 +8,7 @@ Invariant: any completion costs at least the bound, plus what is left of the wei
 that it falsifies. So a unit clause with too much left must hold.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ from orand.problem.maxsat import MaxSat
 from orand.propagation.weighted_clauses import from_dimacs
 from orand.records.incumbent import Incumbent
 from orand.runtime.arrays import TOP, Floats, Ints, full, grouped, owners, zeros
-from orand.runtime.engine import Engine, slices
+from orand.runtime.engine import Engine
 from orand.runtime.kernels import helper, inline, kernel
+from orand.runtime.workers import copied, stealing
 
 _SIZE, _DEPTH, _FAILED, _UNITS, _STAMP, _NODES, _WORK = range(7)  # counters
 _EXHAUSTED, _FOUND, _PAUSED = range(3)
@@ -227,7 +229,17 @@ def _advance(s: _State, hard_weight: float, cutoff: int, allowance: int) -> int:
     return _PAUSED
 
 
-def refutation_search(problem: MaxSat, incumbent: Incumbent) -> Engine[None]:
+def _split(s: _State) -> _State | None:
+    """Move the other branch of the first decision to a copy."""
+    if not (depth := s.counters[_DEPTH]):
+        return None
+    other = copied(s, ("start", "literals", "weight", "use_start", "use"))
+    other.counters[[_DEPTH, _FAILED]] = 1, True
+    s.decisions[: depth - 1], s.counters[_DEPTH] = other.decisions[1:depth], depth - 1
+    return other
+
+
+def refutation_search(problem: MaxSat, incumbent: Incumbent, threads: int = 1) -> Engine[None]:
     """Prove one optimum. There must be soft clauses, whose weights add up to less than TOP."""
     clauses, count = problem.hard.joined(problem.soft).mapped(from_dimacs), problem.variables
     weight, number = np.append(full(problem.hard.number, TOP), problem.weights), clauses.number
@@ -250,13 +262,18 @@ def refutation_search(problem: MaxSat, incumbent: Incumbent) -> Engine[None]:
         decisions=zeros(count),
         counters=zeros(7),
     )
-    for allowance in slices():
-        outcome = _advance(s, 2 * float(problem.weights.mean()), incumbent.cutoff, allowance)
-        if outcome == _FOUND:
-            incumbent.offer(s.value[1::2].clip(0))
-        elif outcome == _EXHAUSTED:
-            incumbent.raise_lower(incumbent.cutoff)
-            return
-        incumbent.stats["nodes"] += int(s.counters[_NODES])
-        work, s.counters[_NODES:] = int(s.counters[_WORK]), 0
-        yield work + 50_000
+    hard_weight = 2 * float(problem.weights.mean())
+
+    def explore(s: _State, allowances: Iterator[int]) -> Engine[None]:
+        for allowance in allowances:
+            outcome = _advance(s, hard_weight, incumbent.cutoff, allowance)
+            if outcome == _FOUND:
+                incumbent.offer(s.value[1::2].clip(0))
+            incumbent.stats["nodes"] += int(s.counters[_NODES])
+            work, s.counters[_NODES:] = int(s.counters[_WORK]), 0
+            yield work + 50_000
+            if outcome == _EXHAUSTED:
+                return
+
+    yield from stealing(s, explore, _split, threads)
+    incumbent.raise_lower(incumbent.cutoff)
