@@ -120,6 +120,21 @@ def test_a_free_thread_adds_little_to_a_small_share_and_nothing_under_the_gil(ov
     assert 10 < overlaps.done["trailing"] < 15 * most
 
 
+def test_the_owner_of_a_part_that_moves_a_bound_is_favoured(overlaps):
+    moves = Counter()
+
+    def moving():
+        return overlaps.engine("moving", each=lambda: moves.update([threading.get_ident()]))
+
+    turns = Turns(
+        lambda: overlaps.done.total() >= 400, 2, lambda: (moves[threading.get_ident()], 0)
+    )
+    turns.enter(overlaps.pair("idle"))
+    turns.enter(together([moving(), moving()], 2))
+    finish(turns.run())
+    assert overlaps.done["moving"] == pytest.approx(300, abs=30)
+
+
 def test_an_error_on_any_thread_reaches_the_owner_of_its_schedule(overlaps):
     caught = []
 

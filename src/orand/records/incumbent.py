@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -49,6 +50,7 @@ class Incumbent(BestList[Solution]):
         self.tables, self.top, self.granule = tables, top, granule
         self.stats = {"nodes": 0} if stats is None else stats
         self.lower = 0
+        self.finds = Counter[int]()  # how many worlds each thread has added to the first list
         self._lock = threading.Lock()
 
     def adopt(self, tables: Tables) -> None:
@@ -79,7 +81,9 @@ class Incumbent(BestList[Solution]):
         """Score a world, keep it if it is among the best, and return whether it was kept."""
         cost = self._score(world)
         with self._lock:
-            return cost < self.cutoff and self.insert(Solution(cost, world.copy()))
+            is_kept = cost < self.cutoff and self.insert(Solution(cost, world.copy()))
+            self.finds[threading.get_ident()] += is_kept
+        return is_kept
 
     def release(self) -> None:
         """Free the tables, because only problems made from this one will still be searched."""
@@ -103,7 +107,7 @@ class View(Incumbent):
         self._shared, self._hint, self._lock = shared, hint, threading.Lock()
         self.tables, self.top, self.granule = shared.tables, shared.top, shared.granule
         self.count, self.stats, self.lower = shared.count, shared.stats, shared.lower
-        self.held = shared.held
+        self.held, self.finds = shared.held, shared.finds
 
     @property
     def best(self) -> list[Solution]:  # type: ignore[override]
@@ -147,6 +151,7 @@ class Reduced(Incumbent):
         self._chain: tuple[Incumbent, int, int] = source, times, plus
         granule = parent.granule * scale
         super().__init__(tables, self.cutoff, granule, parent.count, parent.stats, score=score)
+        self.finds = parent.finds
         self.raise_lower(0)
 
     @classmethod

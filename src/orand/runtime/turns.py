@@ -23,8 +23,8 @@ from orand.runtime.stopping import Stopped, orders
 
 _FAVOUR = 3  # times its share, for the last engine to have moved a bound
 # An engine that runs only because a thread is free still competes for the GIL and the processor's
-# cache, so it gets at most this many times its share.
-_AHEAD = 3
+# cache, so it gets at most this many times its share; or the second, beside one that holds the GIL.
+_AHEAD, _AHEAD_OF_GIL = 3, 1.1
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class _Entry:
         return bool(self.runner or (inner and inner._threads == 1 and inner._busy()))
 
 
-_Choice: TypeAlias = "tuple[Turns, _Entry] | None"
+_Path: TypeAlias = "list[tuple[Turns, _Entry]]"  # from an engine up, through those that own it
 
 
 class Turns:
@@ -79,7 +79,8 @@ class Turns:
     inner schedule that has more threads run beside them.
 
     If it is given the lower and upper `bounds` that the engines move, the last engine to have moved
-    either gets more than its share, until the work of all has doubled.
+    either gets more than its share, until the work of all has doubled. On several threads they must
+    show only what the calling thread has done.
     """
 
     def __init__(
@@ -171,7 +172,8 @@ class Turns:
             yield step
         self.total += spent
         entry.inner, entry.holds_gil = inner, held_gil
-        rate = entry.share() * self._favour(entry, before)
+        self._note_moves(entry, before)
+        rate = entry.share() * self._favour(entry)
         if self._is_open and 0 < entry.rate < rate:  # What it did on a free thread is no debt.
             ahead = max(entry.clock - self._earliest(), 0)
             entry.clock -= ahead * (1 - entry.rate / rate)
@@ -180,11 +182,13 @@ class Turns:
     def _earliest(self) -> float:
         return min((each.clock for each in self._entries[:]), default=0.0)
 
-    def _favour(self, entry: _Entry, before: tuple[float, float]) -> float:
-        """Note which bounds an engine's turn has moved, and return the factor on its share."""
+    def _note_moves(self, entry: _Entry, before: tuple[float, float]) -> None:
         for side, (old, new) in enumerate(zip(before, self._bounds())):
             if new != old:
                 self._movers[side] = entry, self.total
+
+    def _favour(self, entry: _Entry) -> float:
+        """Return the factor on an engine's share."""
         movers = list(self._movers.values())
         return _FAVOUR if any(by is entry and self.total < 2 * at for by, at in movers) else 1
 
@@ -213,39 +217,46 @@ class Turns:
     def _serve(self, crew: Crew, is_owner: bool = False) -> None:
         """Give one turn to an engine of this schedule or of one inside it, or wait for a change."""
         with crew.lock:
-            if (choice := self._choose(is_owner, is_due=True)) is None:
+            ahead = _AHEAD_OF_GIL if self._holds_gil() else _AHEAD
+            if not (path := self._choose(is_owner, True, ahead)):
                 crew.wait()
                 return
-            turns, entry = choice
+            (turns, entry), *owners = path
             entry.runner = threading.get_ident()
+        before = [outer._bounds() for outer, _ in owners]
         turns._shared_turn(entry, crew)
+        for (outer, owner), bounds in zip(owners, before):
+            outer._note_moves(owner, bounds)
+
+    def _holds_gil(self) -> bool:
+        return any(
+            each.holds_gil or (each.inner and each.inner._holds_gil()) for each in self._entries[:]
+        )
 
     def _busy(self) -> int:
         return sum(each.is_busy for each in self._entries[:])
 
-    def _choose(self, may_own: bool, is_due: bool) -> _Choice:
-        """Return an engine that this thread may advance, and its schedule.
+    def _choose(self, may_own: bool, is_due: bool, ahead: float) -> _Path:
+        """Return an engine that this thread may advance, or nothing.
 
         It `may_own` the schedule if it could advance its owner. A schedule `is_due` if it would be
         next on one thread too.
         """
         if not self._is_open or self._stop.is_set() or self._until():
-            return None
+            return []
         entries = sorted(self._entries[:], key=lambda each: each.clock)
         has_room = (may_own or self._threads > 1) and self._busy() < self._threads
         for entry in entries:
-            if entry.clock > _AHEAD * entries[0].clock + SLICE:
+            if entry.clock > ahead * entries[0].clock + 2 * SLICE:
                 break
             due, inner = is_due and entry.clock == entries[0].clock, entry.inner
             is_free = has_room and not entry.is_busy
-            if is_free and (inner._has_news() if inner else due or not entry.holds_gil):
-                choice: _Choice = self, entry
-            else:
-                choice = inner._choose(is_free, due) if inner else None
-            if choice:
+            goes = is_free and (inner._has_news() if inner else due or not entry.holds_gil)
+            below = inner._choose(is_free, due, ahead) if inner and not goes else []
+            if goes or below:
                 self._now = entries[0].clock
-                return choice
-        return None
+                return [*below, (self, entry)]
+        return []
 
     def _shared_turn(self, entry: _Entry, crew: Crew) -> None:
         """An error is kept for the schedule's owner, unless it only ends a turn that is late."""

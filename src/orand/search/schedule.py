@@ -8,6 +8,7 @@ as its own start will take. From then on the work goes to the view that has the 
 """
 
 import math
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from orand.problem.maxsat import MaxSat
 from orand.problem.primitives import Primitives
 from orand.problem.soft_inequalities import SHORT, SoftInequalities
 from orand.records.incumbent import Incumbent, View
-from orand.runtime.arrays import TOP, owners
+from orand.runtime.arrays import TOP, Ints, owners
 from orand.runtime.budget import Budget
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
@@ -200,13 +201,17 @@ class _Schedule:
 
         def engine() -> Engine[None]:
             nonlocal spent, found_at, own
-            cutoff = incumbent.cutoff
-            for work in by_propagation(problem, distinct, self._budget.share(1 / 8), incumbent):
-                spent += work
-                if incumbent.cutoff < cutoff:
-                    found_at, own = spent, incumbent.cutoff
-                yield work
-                cutoff = incumbent.cutoff
+            found = deque[Ints](maxlen=1)
+            view = View(incumbent, found.append)
+            with closing(
+                by_propagation(problem, distinct, self._budget.share(1 / 8), view)
+            ) as running:
+                for work in running:
+                    spent += work
+                    if found:
+                        found_at, own = spent, incumbent.cutoff
+                        found.clear()
+                    yield work
 
         def share() -> float:
             if is_assignment:  # Without costs on pairs, a relaxation has the better bound.

@@ -7,6 +7,7 @@ much has been spent as its own start will cost.
 """
 
 from functools import partial
+from threading import get_ident
 
 from orand.inference.linear.relaxation import bytes_of_search
 from orand.model.tables import NO_TABLES
@@ -75,7 +76,10 @@ class _Portfolio:
     def __init__(self, incumbent: Incumbent, budget: Budget, has_company: bool) -> None:
         self._budget, self._has_company = budget, has_company and incumbent.top < TOP
         # Cores may trail in the lower bound until they end, so only solutions win more work.
-        self.turns = Turns(lambda: incumbent.proved, budget.threads, lambda: (0, incumbent.cutoff))
+        finds = incumbent.finds
+        self.turns = Turns(
+            lambda: incumbent.proved, budget.threads, lambda: (0, finds[get_ident()])
+        )
 
     def enter_formula(self, problem: MaxSat, incumbent: Incumbent) -> None:
         turns, budget, terms = self.turns, self._budget, problem.terms
