@@ -26,6 +26,7 @@ _SETTINGS = CHOICES | {
     "width": (0, 1, 2, 3),
     "i_bound": (1, 1, 2, 2, 3, 4),
     "samples": (1, 7, 60),
+    "worlds": (1, 3, 40),
 }
 _OF_WEIGHTS = [*["partition", "marginals", "mpe"] * 3, "probability", "probability", "mmap", "mmap"]
 _DIVISIBLE = ("partition", "marginals", "count", "mpe", "solve")

@@ -50,7 +50,6 @@ THRESHOLDS = {
         logic_head_start=[1],
         longest_searched=[5],
         group_work=[1],
-        first_worlds=[1e3],
         pass_work=[1e3, 1e4],
         brief=[1],
         head_start=[1],

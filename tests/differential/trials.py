@@ -47,7 +47,7 @@ def _ask(model, case):
 
 def _must_prove(case):
     options = case["options"]
-    limited = case.get("stop") or "time" in options or "gap" in options
+    limited = case.get("stop") or "time" in options or "gap" in options or "worlds" in options
     # Dynamic search stops, with true bounds, when its trail outgrows the memory.
     limited = limited or (options.get("order") == "dynamic" and "KB" in options.get("memory", ""))
     # Identity by descent has no bounds to fall back on where elimination does not fit.

@@ -86,6 +86,7 @@ method_options = _together(
     _method("--i-bound", type=int, metavar="I", help="The most variables in a mini-bucket."),
     _method("--order", type=click.Choice(CHOICES["order"]), help="Of variables, in search."),
     _method("--samples", type=int, metavar="N", help="How many samples to draw."),
+    _method("--worlds", type=int, metavar="K", help="Enumerate the K most probable, and stop."),
 )
 options_but_format = _together(
     evidence_options,

@@ -15,6 +15,7 @@ from orand.model.answers import (
     ProbabilityAnswer,
     Ranked,
     SolutionAnswer,
+    SumAnswer,
     World,
     members,
 )
@@ -46,7 +47,27 @@ def verdict(answer: Answer) -> str:
 
 def report_of(result: Shown) -> Report:
     """Return the result's own report, or else the one that this module makes of its kind."""
-    return result.report() or _describe(result)
+    report = result.report() or _describe(result)
+    return _with_worlds(report, result) if isinstance(result, SumAnswer) else report
+
+
+def _with_worlds(report: Report, answer: SumAnswer) -> Report:
+    """Add what an enumeration has found, and what it has left in its queue."""
+    if answer.log10_found is None or answer.log10_queued is None:
+        return report
+    count, tables = answer.stats["worlds"], list(report.tables)
+    facts = {
+        "found": f"{power_of_ten(answer.log10_found)} in {count:,} world{'s' * (count != 1)}",
+        "queued": power_of_ten(answer.log10_queued),
+    }
+    if worlds := answer.worlds:
+        columns = {"mass": [power_of_ten(each.log10) for each in worlds]}
+        if worlds[0].holds is not None:
+            columns["event"] = [str(each.holds).lower() for each in worlds]
+        texts = (each.world.as_text().items() for each in worlds)
+        columns["world"] = [" ".join(map("=".join, pairs)) for pairs in texts]
+        tables.append(Table(columns))
+    return Report(report.facts | facts, tables, report.frame or tables[0])
 
 
 @functools.singledispatch

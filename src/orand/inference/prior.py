@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.model.tables import Tables
-from orand.runtime.arrays import Ints, grouped, ints, kept_runs, owners, starts
+from orand.runtime.arrays import Floats, Ints, grouped, ints, kept_runs, owners, starts
 from orand.runtime.stopping import heed
 
 _ROUNDING = 1e-9
@@ -23,19 +23,25 @@ class Candidate(NamedTuple):
     conditionals: Ints | None = None  # a table for each variable, if the order suits them
 
 
-def prior_of(tables: Tables) -> Candidate | None:
+def row_sums(tables: Tables) -> tuple[Ints, Floats]:
+    """Return where each table's rows start, and each row's sum over the last variable."""
+    child = tables.scope[tables.scope_start[1:] - 1]
+    row_start = starts(np.diff(tables.start) // tables.sizes[child])
+    row_lengths = tables.sizes[child][owners(row_start)]
+    return row_start, np.add.reduceat(np.exp(tables.values), starts(row_lengths)[:-1])
+
+
+def prior_of(tables: Tables, rounding: float = _ROUNDING) -> Candidate | None:
     """Return a children-first order with a conditional for each variable, if the tables have them.
 
     No entry may pass one. Each variable needs a table that ends in it and whose rows sum to at most
     one (evidence may have cut states away); the fullest is taken for its conditional.
     """
-    if tables.values.max() > _ROUNDING:
+    if tables.values.max() > rounding:
         return None
     child = tables.scope[tables.scope_start[1:] - 1]
-    row_start = starts(np.diff(tables.start) // tables.sizes[child])
-    row_lengths = tables.sizes[child][owners(row_start)]
-    sums = np.add.reduceat(np.exp(tables.values), starts(row_lengths)[:-1])
-    usable = np.flatnonzero(np.maximum.reduceat(sums, row_start[:-1]) <= 1 + _ROUNDING)
+    row_start, sums = row_sums(tables)
+    usable = np.flatnonzero(np.maximum.reduceat(sums, row_start[:-1]) <= 1 + rounding)
     fullness = (np.add.reduceat(sums, row_start[:-1]) / np.diff(row_start)).round(9)
     usable = usable[np.argsort(-fullness[usable], kind="stable")]
     covered, first = np.unique(child[usable], return_index=True)

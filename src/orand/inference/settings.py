@@ -54,7 +54,6 @@ class SumSettings(Settings):
     patience: float = 120.0  # seconds that exact samples may take when there is no time limit
     first_round: float = 5e7  # work of the first round of bounds
     pass_work: float = 3e7  # of the join graph that a named method gets without an i-bound
-    first_worlds: float = 2e7  # work of the method `worlds` under its first bound
     quick_check: float = 5e7  # work of an elimination that is as quick as a SAT solver
     group_work: float = 3e6  # about what it costs to simplify and plan for some marginals
     prepared_work: float = 3e7  # of a prepared run; beside more, planning again costs little

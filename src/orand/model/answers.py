@@ -136,8 +136,39 @@ class Answer(Shown):
         return dict(plain(self.json_members()))
 
 
+@dataclass(frozen=True)
+class Enumerated:
+    """A world that the method `worlds` found, over the variables that bear on the question."""
+
+    world: World
+    log10: float
+    holds: bool | None = optional()  # the event, if one was asked about
+
+    @property
+    def assignment(self) -> Assignment:
+        """The state of each of those variables."""
+        return self.world.named
+
+
 @dataclass(frozen=True, kw_only=True)
-class PartitionAnswer(Answer):
+class SumAnswer(Answer):
+    """What the method `worlds` adds to a sum, a probability or posteriors.
+
+    Attributes
+    ----------
+    log10_found, log10_queued
+        The mass of the worlds that it has found, and a bound on that of all the others.
+    worlds
+        With `worlds=K`: the K most probable, each with its `assignment` and its `log10`.
+    """
+
+    log10_found: float | None = optional()
+    log10_queued: float | None = optional()
+    worlds: list[Enumerated] | None = optional()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartitionAnswer(SumAnswer):
     """The sum that `partition` or `count` finds, in logarithms to base 10.
 
     Attributes
@@ -171,7 +202,7 @@ class PartitionAnswer(Answer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProbabilityAnswer(Answer):
+class ProbabilityAnswer(SumAnswer):
     """The probability of an event given the evidence, from `probability`.
 
     Attributes
@@ -203,7 +234,7 @@ class ProbabilityAnswer(Answer):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class MarginalsAnswer(Answer, Mapping[str, ByState[float]]):
+class MarginalsAnswer(SumAnswer, Mapping[str, ByState[float]]):
     """The posteriors that `marginals` finds, as a mapping: `answer[variable][state]`.
 
     It holds arrays and makes the dicts on first use, so on a large model `answer[variable]` is

@@ -67,6 +67,10 @@ class Marginals(Question[Network | CNF, MarginalsAnswer]):
         return {"variables": [*names], "joint": self.joint}
 
     def solve(self, model: Network | CNF, evidence: Evidence, inquiry: Inquiry) -> MarginalsAnswer:
+        if inquiry.method == "worlds":
+            with off_the_clock():
+                from orand.solvers.sums.enumeration import posteriors_by_worlds
+            return posteriors_by_worlds(model, evidence, self._wanted(model), self.joint, inquiry)
         return posteriors(model, evidence, self._wanted(model), self.joint, inquiry)
 
     def compiled(self, diagram: "DiagramQuery") -> MarginalsAnswer:

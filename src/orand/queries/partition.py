@@ -29,6 +29,10 @@ class Partition(Question[Network | CNF, PartitionAnswer]):
     models, needs = (CNF, Network, DecisionDiagram), "a CNF or a network"
 
     def solve(self, model: Network | CNF, evidence: Evidence, inquiry: Inquiry) -> PartitionAnswer:
+        if inquiry.method == "worlds":
+            with off_the_clock():
+                from orand.solvers.sums.enumeration import sum_by_worlds
+            return sum_by_worlds(model, evidence, inquiry)
         return sum_of(model, evidence, inquiry)
 
     def compiled(self, diagram: "DiagramQuery") -> PartitionAnswer:

@@ -36,6 +36,10 @@ class Probability(Question[MarkovNetwork | CNF, ProbabilityAnswer]):
         self, model: MarkovNetwork | CNF, evidence: Evidence, inquiry: Inquiry
     ) -> ProbabilityAnswer:
         event = event_of(model.variables, self.event)
+        if inquiry.method == "worlds":
+            with off_the_clock():
+                from orand.solvers.sums.enumeration import probability_by_worlds
+            return probability_by_worlds(model, evidence, event, inquiry)
         return probability_of(network_of(model), evidence, event, inquiry)
 
     def compiled(self, diagram: "DiagramQuery") -> ProbabilityAnswer:

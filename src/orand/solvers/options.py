@@ -46,6 +46,7 @@ class _Common(TypedDict, total=False):
     i_bound: int | None
     order: str | None
     samples: int | None
+    worlds: int | None
 
 
 class Options(_Common, total=False):
@@ -82,7 +83,7 @@ class Options(_Common, total=False):
         work; and a file that keeps what is finished, so that a later call resumes it.
     method
         One algorithm in place of "auto".
-    cache, tree, simplify, propagate, width, i_bound, order, samples
+    cache, tree, simplify, propagate, width, i_bound, order, samples, worlds
         The settings of a named method. One that the method does not use is refused.
     """
 
@@ -112,6 +113,7 @@ class Settings:
     i_bound: int | None = None
     order: str | None = None
     samples: int | None = None
+    worlds: int | None = None
 
     @property
     def cluster_limit(self) -> int | None:
@@ -130,7 +132,7 @@ METHODS: dict[str, tuple[str, ...]] = {
     "aobb": ("i_bound", "order", *_AND_OR),
     "aobf": ("i_bound", "order", *_AND_OR),
     "local-search": (),
-    "worlds": (),
+    "worlds": ("worlds",),
     **dict.fromkeys(("mini-bucket", "mini-clustering", "cutset-bounds"), ("i_bound", "width")),
     **dict.fromkeys(("bp", "ijgp"), ("i_bound",)),
     **dict.fromkeys(("importance", "sample-search", "cutset-sampling"), _SAMPLER),
@@ -158,7 +160,7 @@ CHOICES = {
     "propagate": ("none", "forward", "arc", "unit"),
     "order": ("static", "dynamic"),
 }
-_LEAST = {"cache": 0, "width": 0, "i_bound": 1, "samples": 1}
+_LEAST = {"cache": 0, "width": 0, "i_bound": 1, "samples": 1, "worlds": 1}
 _FOR_GIVEN = ("evidence", "findings", "observations", "rows")  # as other programs call it
 _DEFAULTS = vars(Settings())
 

@@ -13,6 +13,8 @@ from orand.solvers.sums.anytime import (
 )
 from tests import models, naive, wide
 
+BY_BUCKETS = [method for method in BOUNDING if method != "worlds"]
+
 
 def weighted_worlds(tables, count, budget, rows):
     def keep(worlds, log_weights):
@@ -29,7 +31,7 @@ def run(method, case, wants_marginals=True, seed=0, **chosen):
     return record
 
 
-@pytest.mark.parametrize("method", BOUNDING)
+@pytest.mark.parametrize("method", BY_BUCKETS)
 @given(models.generators)
 def test_every_bound_at_every_slice_holds_and_never_loosens(method, rng):
     case = wide.random_case(rng)
@@ -49,7 +51,7 @@ def test_estimators_claim_no_bound_and_give_no_nan(method, rng):
     assert not np.isnan([*record.marginals, *(record.interval or [])]).any()
 
 
-@pytest.mark.parametrize("method", [*BOUNDING, *ESTIMATING])
+@pytest.mark.parametrize("method", [*BY_BUCKETS, *ESTIMATING])
 def test_interpreted(method, interpreted):
     case = wide.two_cliques(1, zeros=0.05)
     record = run(method, case, i_bound=4, samples=4)

@@ -28,6 +28,7 @@ from orand.records.sum_record import SumRecord
 from orand.runtime.arrays import Floats, Ints, zeros
 from orand.runtime.engine import Engine, slices
 from orand.runtime.kernels import helper, kernel
+from orand.search.sums.threshold import FallingThreshold
 
 _NODE_WORK = ARC_WORK + 60
 _SAFE_MASS = 1e-100  # masses are plain numbers, and under this total some may have underflowed
@@ -155,7 +156,7 @@ def _bound_marginals(
             record.prove(guide.constant + found.lower, lower / together)
 
 
-def search_worlds(graph: JoinGraph, record: SumRecord, *, decompose: bool = True) -> Engine[None]:
+def search_worlds(graph: JoinGraph, record: SumRecord) -> Engine[None]:
     """Tighten the record until it is exact. The graph holds weighted mini-buckets from above.
 
     Marginals need the weight of whole paths, so they are sought in the OR space.
@@ -163,12 +164,12 @@ def search_worlds(graph: JoinGraph, record: SumRecord, *, decompose: bool = True
     if record.exact:
         return
     guide = guide_of(graph)
-    tree = guide.cutset if decompose and not record.wants_marginals else guide.cutset.chain()
+    tree = guide.cutset.chain() if record.wants_marginals else guide.cutset
     marginals = CutsetMarginals(graph, guide) if record.wants_marginals else None
     masses = marginals.masses if marginals else Masses(np.zeros(0), zeros(0), zeros(0))
-    threshold, fall, scale, nodes = -1.0, 1.0, 0.0, 1
+    threshold, scale = FallingThreshold(0.0), 0.0
     while not record.exact:
-        found = yield from _round(guide, tree, masses, threshold, scale)
+        found = yield from _round(guide, tree, masses, threshold.level, scale)
         record.stats["nodes"] = record.stats.get("nodes", 0) + found.nodes
         margin = guide.rounding + 2.0**-52 * found.nodes  # the most terms in any one sum
         lower, upper = guide.constant + found.lower, guide.constant + found.upper
@@ -178,7 +179,5 @@ def search_worlds(graph: JoinGraph, record: SumRecord, *, decompose: bool = True
         if marginals and found.lower > -math.inf and not record.exact:
             mass = yield from marginals.spread(math.exp(found.lower - scale))
             _bound_marginals(record, guide, found, mass, scale, margin)
-        # Each round should cost two or three times the last, so that repeating work costs little.
-        fall *= 1.5 if found.nodes < 2 * nodes else 0.6 if found.nodes > 3 * nodes else 1.0
-        threshold = min(threshold - fall, found.heaviest_left)
-        scale, nodes = found.upper, found.nodes
+        threshold.fall(found.nodes, found.heaviest_left)
+        scale = found.upper

@@ -16,7 +16,7 @@ from orand.model.tables import Tables
 from orand.records.sum_record import SumRecord
 from orand.runtime.arrays import Ints
 from orand.runtime.budget import Budget
-from orand.runtime.engine import Engine, Task
+from orand.runtime.engine import Engine
 from orand.sampling.samplers import SAMPLERS, estimate_by_sampling
 from orand.sampling.weighted_worlds import draw_weighted
 from orand.search.sums.worlds import search_worlds
@@ -38,22 +38,6 @@ def _join_graph(
     if choice.complete:
         stats["width"] = choice.complete.width
     return JoinGraph(layout)
-
-
-def _worlds(choice: GraphChoice, record: SumRecord) -> Engine[None]:
-    """Search the heaviest worlds, first under the prior or the cheapest bound, and then under
-    better ones."""
-    work = thresholds.first_worlds
-    layout = yield from choice.layout(choice.prior or (yield from choice.min_fill(0)), 0)
-    passes = 1
-    while not record.exact:
-        graph = JoinGraph(layout)
-        yield from bound_above(graph, record, passes)
-        yield from Task(search_worlds(graph, record, decompose=False)).advance(work)
-        del graph
-        if not record.exact:
-            work, passes = 4 * work, _PASSES // 3
-            layout = yield from choice.best(record, work / _PASSES)
 
 
 def _mini_buckets(graph: JoinGraph, record: SumRecord) -> Engine[None]:
@@ -95,9 +79,6 @@ def approximate(
     choice = GraphChoice(tables, budget)
     if method in BOUNDING:
         record.stand_in = "upper" if method.startswith("mini-") else "middle"
-    if method == "worlds":
-        yield from _worlds(choice, record)
-        return
     # An i-bound of 1 leaves the tables as they are.
     i_bound = settings.cluster_limit or (1 if method == "bp" else None)
     graph = yield from _join_graph(choice, budget, i_bound, record.stats)

@@ -28,12 +28,12 @@ def posteriors(
         if (view := asked.view).impossible:
             raise refusal(network, evidence, inquiry)
         view.statistics()
-        return (_joint_answer if joint else _answer)(view, network.variables, wanted)
+        return (joint_answer if joint else single_answer)(view, network.variables, wanted)
 
     return inquiry.run(asked.engine(), lambda: asked.view.widest_marginal(), answer)
 
 
-def _answer(view: SumView, variables: Variables, wanted: Ints) -> MarginalsAnswer:
+def single_answer(view: SumView, variables: Variables, wanted: Ints) -> MarginalsAnswer:
     ends = view.marginal_intervals()
     return MarginalsAnswer(
         status=view.status,
@@ -78,7 +78,7 @@ class _JointSum(NetworkSum):
         )
 
 
-def _joint_answer(view: SumView, variables: Variables, wanted: Ints) -> MarginalsAnswer:
+def joint_answer(view: SumView, variables: Variables, wanted: Ints) -> MarginalsAnswer:
     shape, start = variables.sizes[wanted], variables.state_start
 
     def by_variable(joint: Floats) -> Floats:

@@ -149,7 +149,7 @@ class _Sides:
             lower, upper = max(found.lower, float(ends[0])), min(found.upper, float(ends[1]))
             estimate = None if found.estimate is None else min(max(found.estimate, lower), upper)
             found = Ratio(estimate, lower, upper, None)
-        if self._inquiry.method == "worlds" or found.estimate is None:
+        if found.estimate is None:
             middle = float(np.logaddexp(found.lower, found.upper)) - math.log(2)
             return found._replace(estimate=min(max(middle, found.lower), found.upper))
         return found
