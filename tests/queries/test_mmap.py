@@ -64,8 +64,7 @@ def test_search_at_every_moment(rng, top, method):
     if sums.max() == -np.inf:
         return
     lowered = settings.override(
-        part_bits=0,
-        most_parts=2,
+        nodes_of_a_sum=rng.choice([0, 1000]),
         fair_share=rng.choice([0, 7]),
         enumerated=rng.choice([0, 1000]),
         head_start=rng.choice([0, 1e9]),

@@ -9,13 +9,14 @@ from orand.model.tables import Tables
 from orand.problem.problem import simplify
 from orand.runtime.arrays import Flags
 from orand.runtime.budget import Budget
+from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine, Task
 from orand.runtime.memory import DoesNotFit, floored
 from orand.runtime.turns import Turns
 from orand.search.max_sum.map_bounds import Beliefs, likeliest, mini_bucket_beliefs
 from orand.search.max_sum.map_candidates import Candidates
-from orand.search.max_sum.map_record import MapContext
-from orand.search.max_sum.marginal_map import MapSearch
+from orand.search.max_sum.map_pruning import Pruning
+from orand.search.max_sum.map_record import MapContext, MapRecord
 from orand.search.max_sum.settings import settings
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.sums.auto import auto, least_to_bound
@@ -26,7 +27,7 @@ _CLOSE = 6.0  # the logarithm of a ratio of bounds that the search of a wide mod
 
 
 class MapSchedule:
-    """The engines of one problem of simplified tables. They all write to the record `search`."""
+    """The engines of one problem of simplified tables. They all write to its `record`."""
 
     def __init__(self, tables: Tables, maximised: Flags, count: int, inquiry: Inquiry) -> None:
         self._inquiry, budget = inquiry, inquiry.budget
@@ -36,19 +37,19 @@ class MapSchedule:
             inquiry.stats,
             lambda tables, record: auto(Goal(tables, record), budget.share(0.3), 0),
             inquiry.settings.i_bound,
-            eliminating=inquiry.method == "auto",
-            depth_first=inquiry.method == "aobb",
         )
-        self.search = MapSearch(tables, maximised, self._context)
-        self._bound = math.inf  # on what is not listed, from engines other than the search
+        self.record = MapRecord(tables, maximised, self._context)
+        self._pruning = Pruning(self.record)
+        self._is_wide = False  # whether exact marginals have proved too dear
+        self._bound = math.inf  # on what is not listed, from engines other than the pruning
         self._standing, self._moved = (-math.inf, math.inf), 0  # the last gain, and its moment
         self._share_of_bounds = 0.5  # beside the search for assignments; less once they stall
 
     @property
     def open_bound(self) -> float:
         """A bound on every assignment that is not listed and could be; -inf once there is none."""
-        bound = min(self._bound, self.search.open_bound)
-        return bound if bound > self.search.cutoff else -math.inf
+        bound = min(self._bound, self._pruning.open_bound)
+        return bound if bound > self.record.cutoff else -math.inf
 
     def tighten(self, bound: float) -> None:
         self._bound = min(self._bound, bound)
@@ -59,45 +60,68 @@ class MapSchedule:
             return
         engine = {
             "auto": self._auto,
-            "aobb": self.search.run,
-            "aobf": self.search.run,
+            "aobb": self._search,
+            "aobf": self._search,
             "elimination": self._only_eliminate,
             "mini-bucket": self._mini_buckets,
             "local-search": self._search_locally,
-        }[self._inquiry.method if self.search.maximised.any() else "aobf"]()
-        for work in engine:
+        }[self._inquiry.method]
+        for work in engine() if self.record.maximised.any() else self._pruning.run():
             self._context.spent += work
             yield work
 
     def _turns(self) -> Turns:
-        return Turns(lambda: self.open_bound == -math.inf, bounds=lambda: (self.search.cutoff, 0))
+        return Turns(lambda: self.open_bound == -math.inf, bounds=lambda: (self.record.cutoff, 0))
 
     def _auto(self) -> Engine[None]:
-        """The search starts alone. If it is slow to end, or finds the model too wide for its exact
-        means, it is joined by elimination of the whole, better bounds and better assignments."""
-        budget, search, context = self._inquiry.budget, self.search, self._context
-        searching = Task(search.run())
-        if bookkeeping(search.tables, False) > floored(budget.memory, 1 / 2) / 2:
-            yield from searching.advance(math.inf)  # there is no room for company
-        head_start = min(settings.head_start * search.scale, budget.work_left(0.2))
-        while not (searching.done or context.is_wide or searching.spent >= head_start):
-            yield from searching.advance(1)
-        if searching.done:
+        """Pruning starts alone. If it is slow to end, or finds the model too wide for its exact
+        means, it is joined by search, elimination of the whole, bounds and better assignments."""
+        budget, record, pruning = self._inquiry.budget, self.record, Task(self._prune())
+        if bookkeeping(record.tables, False) > floored(budget.memory, 1 / 2) / 2:
+            yield from pruning.advance(math.inf)  # there is no room for company
+            if self.open_bound > -math.inf:
+                yield from self._search()
+            return
+        head_start = min(settings.head_start * self._pruning.scale, budget.work_left(0.2))
+        while not (pruning.done or self._is_diffuse() or pruning.spent >= head_start):
+            yield from pruning.advance(1)
+        if self.open_bound == -math.inf:
             return
         turns, others = self._turns(), self._share_of_others
         turns.enter(self._eliminate(budget.share(0.3), min(budget.work_left(), _HOPELESS)), 3)
-        if least_to_bound(search.tables) < floored(budget.memory) / 5:
+        if least_to_bound(record.tables) < floored(budget.memory) / 5:
             turns.enter(self._bound_in_rounds(), lambda: self._share_of_bounds * others())
-        turns.enter(Candidates(search, self.tighten).enter(turns, others), others)
-        turns.enter(searching.advance(math.inf))
+        turns.enter(Candidates(record, self.tighten).enter(turns, others), others)
+        turns.enter(self._search, lambda: 1 if self._is_diffuse() else 0.5)
+        turns.enter(pruning.advance(math.inf), lambda: 0.2 if self._is_diffuse() else 1)
         yield from turns.run()
+
+    def _prune(self) -> Engine[None]:
+        yield from self._pruning.run()
+        self._is_wide = True
+
+    def _is_diffuse(self) -> bool:
+        """Return whether exact marginals are out of reach, or too far above any assignment."""
+        excess = self._pruning.log_sum - self.record.cutoff
+        return self._is_wide or (self._pruning.is_split and excess > settings.fair_share)
+
+    def _search(self) -> Engine[None]:
+        with off_the_clock():
+            from orand.search.max_sum.map_search import search_in_rounds
+
+        return search_in_rounds(
+            self.record,
+            lambda: self._pruning.allowed,
+            self.tighten,
+            best_first=self._inquiry.method != "aobb",
+        )
 
     def _share_of_others(self) -> float:
         """Return their share beside the search's: large while a proof is far off and they gain."""
-        cutoff, spent = self.search.cutoff, self._context.spent
+        cutoff, spent = self.record.cutoff, self._context.spent
         if cutoff > self._standing[0] or self._bound < self._standing[1] - _CLOSE / 10:
             self._standing, self._moved = (cutoff, self._bound), spent
-        if not self._context.is_wide:
+        if not self._is_diffuse():
             return 0.1
         is_gaining = spent < settings.head_start + 5 * self._moved
         if self.open_bound - cutoff > _CLOSE:
@@ -105,10 +129,10 @@ class MapSchedule:
         return 0.5 if is_gaining else 0.1
 
     def _bound_whole(self, work: float, *, constrained: bool) -> Engine[Beliefs]:
-        search, work = self.search, min(work, self._inquiry.budget.work_left(0.3))
+        record, work = self.record, min(work, self._inquiry.budget.work_left(0.3))
         return mini_bucket_beliefs(
-            search.tables,
-            search.maximised,
+            record.tables,
+            record.maximised,
             self._context,
             work,
             constrained=constrained,
@@ -120,25 +144,25 @@ class MapSchedule:
 
         Each round's marginals also suggest an assignment.
         """
-        work, gained = max(settings.first_bound, 100 * len(self.search.tables.values)), True
+        work, gained = max(settings.first_bound, 100 * len(self.record.tables.values)), True
         for constrained in itertools.cycle([True, False]):
             before = self._bound
             beliefs = yield from self._bound_whole(work, constrained=constrained)
-            yield from self.search.score(likeliest(beliefs.marginals, self.search.tables.sizes))
+            yield from self.record.score(likeliest(beliefs.marginals, self.record.tables.sizes))
             if not gained and self._bound >= before:
                 return
-            is_brisk = before - self._bound > 0.1 * (self._bound - self.search.cutoff)
+            is_brisk = before - self._bound > 0.1 * (self._bound - self.record.cutoff)
             self._share_of_bounds = 0.5 if is_brisk else 0.15
             work, gained = 2.5 * work, self._bound < before
 
     def _eliminate(self, budget: Budget, most: float) -> Engine[bool]:
         """Sum first and then maximise; return False if that does not fit or passes this work."""
-        search = self.search
-        elimination = ConstrainedElimination(search.tables, search.maximised, budget)
+        record = self.record
+        elimination = ConstrainedElimination(record.tables, record.maximised, budget)
         if not (yield from elimination.plan(min(most / 8, _MOST_PLANNING))) < most:
             return False
         self._inquiry.stats["width"] = elimination.width
-        if (yield from search.finish(simplify(search.tables), elimination, self.tighten)):
+        if (yield from record.finish(simplify(record.tables), elimination, self.tighten)):
             self.tighten(-math.inf)
         return True
 
@@ -152,16 +176,16 @@ class MapSchedule:
     def _mini_buckets(self) -> Engine[None]:
         bound, marginals = yield from self._bound_whole(settings.mini_bucket_work, constrained=True)
         self.tighten(bound)
-        yield from self.search.score(likeliest(marginals, self.search.tables.sizes))
+        yield from self.record.score(likeliest(marginals, self.record.tables.sizes))
 
     def _search_locally(self) -> Engine[None]:
         """Without a time limit, it ends once three quarters of its work have found nothing."""
-        search, improved, cutoff = self.search, settings.patience_alone, -math.inf
+        record, improved, cutoff = self.record, settings.patience_alone, -math.inf
         turns = self._turns()
-        turns.enter(Candidates(search, self.tighten).enter(turns, lambda: 1))
+        turns.enter(Candidates(record, self.tighten).enter(turns, lambda: 1))
         for work in turns.run():
             yield work
-            if search.cutoff > cutoff or not search.best:
-                improved, cutoff = max(improved, self._context.spent), search.cutoff
+            if record.cutoff > cutoff or not record.best:
+                improved, cutoff = max(improved, self._context.spent), record.cutoff
             if self._inquiry.budget.time == math.inf and self._context.spent > 4 * improved:
                 return

@@ -139,7 +139,7 @@ class _Question:
         self._inquiry, self._problem = inquiry, problem
         maximised = problem.maximised[: len(problem.tables.sizes)]
         self._schedule = MapSchedule(problem.tables, maximised, count, inquiry)
-        self._search = self._schedule.search
+        self._record = self._schedule.record
         if problem.impossible:
             self._schedule.tighten(-math.inf)
 
@@ -151,11 +151,11 @@ class _Question:
 
     def bounds(self) -> tuple[float, float]:
         """Until some assignment has its exact sum, a bound on one's sum is the lower bound."""
-        search, lower = self._search, -math.inf
-        if search.best:
-            lower = search.best[0].log_weight
-        elif search.scoring:
-            lower = search.scoring[1].lower + search.scoring[2]
+        record, lower = self._record, -math.inf
+        if record.best:
+            lower = record.best[0].log_weight
+        elif record.scoring:
+            lower = record.scoring[1].lower + record.scoring[2]
         return self._log10(lower), self._log10(max(self._schedule.open_bound, lower))
 
     def _lifted(self, world: Ints) -> Ints:
@@ -169,16 +169,16 @@ class _Question:
     def worlds(self) -> list[Ints]:
         """Return the listed assignments to whose sums the masked worlds add nothing."""
         least = self._problem.dropped + _NEGLIGIBLE
-        return [self._lifted(world) for log, world in self._search.best if log > least]
+        return [self._lifted(world) for log, world in self._record.best if log > least]
 
     def ranked(self) -> list[Ranked]:
-        listed = self._search.best[: len(self.worlds())]
+        listed = self._record.best[: len(self.worlds())]
         return [Ranked(self._world(world), log10=self._log10(log)) for log, world in listed]
 
     def is_short(self) -> bool:
         """Return whether the search has ended, and the list must go on with masked worlds."""
         has_ended = self._problem.dropped > -math.inf and self._schedule.open_bound == -math.inf
-        return has_ended and len(self._wanted) > 0 and 0 < len(self.worlds()) < self._search.count
+        return has_ended and len(self._wanted) > 0 and 0 < len(self.worlds()) < self._record.count
 
     def status(self) -> Status:
         if self._schedule.open_bound == -math.inf:
@@ -186,18 +186,18 @@ class _Question:
         return "estimated" if self._inquiry.method == "local-search" else "bounded"
 
     def answer(self) -> ExplanationAnswer:
-        search, proved = self._search, self._schedule.open_bound == -math.inf
-        if proved and not search.best:
+        record, proved = self._record, self._schedule.open_bound == -math.inf
+        if proved and not record.best:
             raise refusal(self._network, self._evidence, self._inquiry)
         ranked, (lower, upper) = self.ranked(), self.bounds()
         best = ranked[0].world if ranked else None
-        if not ranked and search.scoring and lower > -math.inf:
-            best = self._world(search.scoring[0])
+        if not ranked and record.scoring and lower > -math.inf:
+            best = self._world(record.scoring[0])
         return ExplanationAnswer(
             status=self.status(),
             log10=ranked[0].log10 if ranked else None,
             log10_lower=lower,
             log10_upper=upper,
             world=best,
-            top=ranked if self._search.count > 1 else None,
+            top=ranked if self._record.count > 1 else None,
         )

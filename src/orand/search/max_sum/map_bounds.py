@@ -11,7 +11,7 @@ their maxima agree on all that they share. Every world keeps its weight, and so 
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from orand.search.max_sum.map_record import MARGIN, MapContext
 from orand.structure.graph import primal_graph
 from orand.structure.min_fill import OrderSearch
 from orand.structure.pseudo_tree import PseudoTree, positions, pseudo_tree
+
+if TYPE_CHECKING:
+    from orand.inference.approximate.join_graph import JoinGraph
 
 _FILL = 2000  # bytes of an order's graph, for each place in a scope
 _MOST_PASSES = 30
@@ -81,7 +84,27 @@ def mini_bucket_beliefs(
     constrained: bool = False,
     report: Callable[[float], None] = lambda _: None,
 ) -> Engine[Beliefs]:
-    """Return a bound, and marginals that suggest an assignment, for about this much work.
+    """Return the bound of `mini_buckets`, and marginals that suggest an assignment."""
+    bound, graph, _ = yield from mini_buckets(
+        tables, maximised, context, work, report, constrained=constrained
+    )
+    if graph is None:
+        return Beliefs(bound, np.zeros(tables.sizes.sum()))
+    yield from graph.backward()
+    return Beliefs(bound, graph.marginals())
+
+
+def mini_buckets(
+    tables: Tables,
+    maximised: Flags,
+    context: MapContext,
+    work: float,
+    report: Callable[[float], None],
+    *,
+    constrained: bool,
+) -> Engine[tuple[float, "JoinGraph | None", float]]:
+    """Return a bound for about this much work, its graph unless every world is impossible, and the
+    constant that the graph's tables lack.
 
     Unless the order is to be constrained, it is a narrow one, widened by promotion. `report` takes
     the bound after each pass.
@@ -106,15 +129,12 @@ def mini_bucket_beliefs(
         entries = min(work / _WORK_AN_ENTRY, memory / 64)
         tables, constant = yield from _shifted(tables, order, entries, work / 3, context.i_bound)
         if constant == -math.inf:
-            return Beliefs(constant, np.zeros(tables.sizes.sum()))
+            return constant, None, 0.0
     layout = yield from lay_out(tables, order, memory, each_pass, context.i_bound)
     graph = JoinGraph(layout)
     passes = 1 if layout.buckets.exact else int(np.clip(work / 2 / layout.work, 1, _MOST_PASSES))
     bound = yield from upper_bound(graph, passes, maximised, lambda b: report(b + constant))
-    if bound == -math.inf:
-        return Beliefs(bound, np.zeros(tables.sizes.sum()))
-    yield from graph.backward()
-    return Beliefs(bound + constant, graph.marginals())
+    return bound + constant, graph if bound > -math.inf else None, constant
 
 
 def _shifted(

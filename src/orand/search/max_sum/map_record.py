@@ -36,11 +36,19 @@ class MapContext:
     stats: dict[str, Any]
     summer: Callable[[Tables, SumRecord], Engine[None]]  # proves the sum of simplified tables
     i_bound: int | None = None
-    eliminating: bool = True  # whether exact sums may prune, and finish large subproblems
-    depth_first: bool = False
-    is_wide: bool = False  # whether some node has had neither elimination nor exact marginals
     spent: int = 0  # work
-    held: int = 0  # bytes of open subproblems
+
+    def log_sum(self, problem: Problem, record: SumRecord | None = None) -> Engine[float]:
+        """Return the logarithm of a problem's sum. A `record` follows it, less the constant."""
+        yield 300_000
+        if problem.impossible:
+            return -math.inf
+        record = record or SumRecord(problem.tables.sizes, False, {"nodes": 0})
+        if len(problem.tables.sizes):
+            yield from self.summer(problem.tables, record)
+        else:
+            record.prove(0.0)
+        return record.lower + problem.constant
 
 
 class Scored(NamedTuple):
@@ -75,15 +83,10 @@ class MapRecord(BestList[Scored]):
         if (key := world.tobytes()) in self._seen:
             return
         problem = simplify(self.tables, with_states(self.state_start, world, self.maximised))
-        yield 300_000 + 20 * len(self.tables.values)
-        if not problem.impossible:
-            record = SumRecord(problem.tables.sizes, False, {"nodes": 0})
-            self.scoring = world, record, problem.constant
-            if len(problem.tables.sizes):
-                yield from self.context.summer(problem.tables, record)
-            else:
-                record.prove(0.0)
-            self.offer(record.lower + problem.constant, world)
+        yield 20 * len(self.tables.values)
+        record = SumRecord(problem.tables.sizes, False, {"nodes": 0})
+        self.scoring = world, record, problem.constant
+        self.offer((yield from self.context.log_sum(problem, record)), world)
         if len(self._seen) * (len(key) + 100) > self.context.budget.memory / 32:
             self._seen.clear()
         self._seen.add(key)

@@ -19,8 +19,7 @@ class MaxSumSettings(Settings):
     cheap: float = 2e7  # work of an elimination that is never worth avoiding
     # The logarithm of the sum over the best assignment, up to which exact marginals prune well.
     fair_share: float = math.log(1000)
-    most_parts: int = 8  # of an AND node; they may split again
-    part_bits: float = 8  # of the maximised variables of a component that is searched on its own
+    nodes_of_a_sum: int = 10_000  # of its search, before it is left to the schedule for sums
     enumerated: int = 1 << 14  # assignments, which are listed instead of searched
     many_summed: int = 2000  # variables, which are worth thinning out before the search
     peeled_bits: float = 8  # of the bucket of a variable that then goes
