@@ -7,6 +7,7 @@ import orand
 from orand.formats.rows import read_rows
 from orand.model.batches import chunks
 from orand.queries.compile import compile
+from orand.runtime.stopping import Stopped
 from orand.solvers.settings import settings as inquiries
 from tests import models, naive
 
@@ -118,3 +119,18 @@ def test_limits_end_a_question(ladder, override):
     override(inquiries, grace=-1)
     with pytest.raises(orand.InputError, match="time ran out before the answer"):
         orand.marginals(ladder[1], time=0.001)
+
+
+@pytest.mark.parametrize("form", ["network", "formula", "diagram"])
+def test_samples_that_are_cut_short_are_not_exact(form, monkeypatch):
+    def stop(*_):
+        raise Stopped
+
+    model = orand.MarkovNetwork({"a": 2, "b": 2}, [(["a", "b"], [[1, 2], [3, 4]])])
+    if form == "diagram":
+        model = compile(model)
+        monkeypatch.setattr("orand.solvers.compiled.samples", stop)
+    elif form == "formula":
+        model = orand.CNF([[1, 2], [-1, 3]])
+    samples = orand.sample(model, 5, time=None if form == "diagram" else 0)
+    assert len(samples) == 0 and samples.status == "bounded"

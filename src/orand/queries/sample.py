@@ -65,7 +65,7 @@ def sample(model: Model, n: int = 1, **options: Any) -> Samples | ByRows:
         A CNF, a network of any kind or a compiled diagram. Worlds have the weights that `count`
         adds up, so all the solutions of a constraint or cost network weigh the same.
     n
-        How many to draw. There are fewer if the time runs out.
+        How many to draw. If the time runs out there are fewer, and the status is not "exact".
     **options
         `given`, `time` and the other keywords of `orand.Options`.
 

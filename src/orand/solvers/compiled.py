@@ -200,7 +200,11 @@ class DiagramQuery:
                 some = states[done : done + step]
                 some[:] = samples(self.diagram, given, len(some), random)
                 done += len(some)
-        return Samples(status="exact", variables=variables, states=states[:done])
+        return Samples(
+            status="exact" if done == wanted else "bounded",
+            variables=variables,
+            states=states[:done],
+        )
 
 
 def on_diagram(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from orand.model.answers import Status
 from orand.model.cnf import CNF
 from orand.model.evidence import Evidence
 from orand.model.networks import Network
@@ -143,7 +144,8 @@ class _Drawing:
             raise refusal(self._model, self._evidence, self._inquiry)
         variables, states = self._variables, self._states.T
         if not self._log_weights and (len(states) or self._inquiry.method in ELIMINATING):
-            return Samples(status="exact", variables=variables, states=states)
+            status: Status = "exact" if len(states) == self._count else "bounded"
+            return Samples(status=status, variables=variables, states=states)
         logs = np.concatenate([np.zeros(0), *self._log_weights])[: len(states)]
         weights = np.exp(logs - np.logaddexp.reduce(logs))
         effective = {"effective_samples": float(1 / (weights @ weights)) if len(logs) else 0.0}
