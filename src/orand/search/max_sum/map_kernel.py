@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from orand.inference.approximate.guide import ARC_WORK, Arcs, weigh_arcs
 from orand.inference.table_kernel import log_add
-from orand.runtime.arrays import Flags, Floats, Ints
+from orand.runtime.arrays import Flags, Floats, Floats2D, Ints, Ints2D
 from orand.runtime.kernels import helper, inline, kernel
 from orand.search.costs.context_cache import BOUND, SOLUTION, Keys, find, key_of, store
 
@@ -57,11 +57,11 @@ class Frames(NamedTuple):
 class Cache(NamedTuple):
     """A table of `context_cache`, and the same memory read as floats."""
 
-    entries: Ints
-    values: Floats
+    entries: Ints2D
+    values: Floats2D
 
 
-ROOT, CURRENT, CLOCK, NODES, WORK, STORED = range(6)  # registers
+ROOT, CURRENT, CLOCK, WORK, OR_NODES, AND_NODES, STORED, HITS = range(8)  # registers
 UNSOLVED = CHOOSING = FINISHED = -1
 _SLACK = 1e-13  # a solved state wins over one whose bound is higher only by rounding
 
@@ -84,6 +84,7 @@ def _foresee(space: Space, f: Frames, cache: Cache, v: int) -> None:
     f.registers[WORK] += 2 * ARC_WORK + 8 * (last - first)
     f.key[v] = key_of(space.keys, space.arcs.tables.sizes, f.world, v)
     slot = find(cache.entries, f.key[v], f.stamp[space.keys.anchor[v]]) if f.key[v] else -1
+    f.registers[HITS] += slot >= 0
     f.solution[v] = cache.entries[slot, SOLUTION] if slot >= 0 else UNSOLVED
     if f.solution[v] == UNSOLVED or space.maximised[v]:
         weigh_arcs(space.arcs, v, f.world, f.arc[first:last])
@@ -104,7 +105,7 @@ def _assign(f: Frames, v: int, state: int) -> None:
 def _expand(space: Space, f: Frames, cache: Cache, v: int, state: int) -> None:
     """Open an AND node, with a first value for each child unless those so far rule it out."""
     _assign(f, v, state - space.state_start[v])
-    f.registers[NODES] += 1
+    f.registers[AND_NODES] += v + 1 < len(f.world)
     f.total[v], f.turn[v] = f.arc[state], space.child_start[v]
     for k in range(space.child_start[v], space.child_start[v + 1]):
         if f.total[v] > f.target[v]:
@@ -181,6 +182,7 @@ def search(space: Space, f: Frames, cache: Cache, allowance: int) -> int:
         if f.turn[v] == last:
             f.bound[state], f.is_exact[state], f.turn[v] = f.total[v], True, CHOOSING
             continue
+        f.registers[OR_NODES] += 1
         limit, v = f.target[v] - f.total[v], space.child[f.turn[v]]
         f.limit[v], f.turn[v], f.entered[v] = limit + f.value[v], CHOOSING, f.registers[CLOCK]
     f.registers[CURRENT] = v

@@ -20,6 +20,7 @@ from orand.inference.approximate.guide import Guide, guide_of
 from orand.inference.approximate.join_graph import JoinGraph
 from orand.inference.approximate.join_graph_kernels import MESSAGE
 from orand.problem.problem import Problem, simplify
+from orand.records.statistics import count_nodes
 from orand.runtime.arrays import Flags, Floats, Ints, Numbers, full, grouped, starts, zeros
 from orand.runtime.engine import Engine, Task, slices
 from orand.runtime.kernels import expect
@@ -27,7 +28,15 @@ from orand.runtime.memory import DoesNotFit
 from orand.search.costs.context_cache import ENTRY_BYTES, Keys, context_keys, resized
 from orand.search.max_sum import map_kernel as kernel
 from orand.search.max_sum.map_bounds import likeliest, mini_buckets
-from orand.search.max_sum.map_kernel import CHOOSING, CLOCK, CURRENT, NODES, STORED, UNSOLVED, WORK
+from orand.search.max_sum.map_kernel import (
+    CHOOSING,
+    CLOCK,
+    CURRENT,
+    OR_NODES,
+    STORED,
+    UNSOLVED,
+    WORK,
+)
 from orand.search.max_sum.map_record import MARGIN, MapContext, MapRecord, with_states
 from orand.search.max_sum.settings import settings
 from orand.structure.components import extracted
@@ -95,7 +104,7 @@ def _frames(space: kernel.Space) -> kernel.Frames:
         name: np.zeros(count, np.float64 if name in floats else np.int64)
         for name in kernel.Frames._fields
     }
-    arrays.update(arc=np.zeros(states), bound=np.zeros(states), registers=zeros(6))
+    arrays.update(arc=np.zeros(states), bound=np.zeros(states), registers=zeros(8))
     arrays.update(is_exact=np.zeros(states, np.bool_))
     return kernel.Frames(**arrays)
 
@@ -112,6 +121,7 @@ def search_in_rounds(
     A round builds larger mini-buckets than the last, and searches for about as long as that took.
     `report` takes bounds on all that have not been offered, and minus infinity at the end.
     """
+    count_nodes(record.context.stats)
     work = max(settings.cheap, 100 * len(record.tables.values))
     while True:
         problem = simplify(record.tables, allowed())
@@ -179,6 +189,7 @@ class _Search:
         self._end = 1 + starts(is_chosen)[np.append(self._root, guide.tree.end[is_chosen])]
         self._sums: dict[bytes, float] = {}  # that were delegated
         self._patience: dict[int, float] = {}  # the nodes that a sum is worth, by its top variable
+        self._stored = 0  # entries of the cache
         self._spent = self._guessed = 0  # work
 
     def run(self) -> Engine[None]:
@@ -255,11 +266,12 @@ class _Search:
         f.limit[v], f.value[v], f.solution[v], f.turn[v] = limit, 0.0, UNSOLVED, CHOOSING
         registers[kernel.ROOT] = registers[CURRENT] = v
         for allowance in slices():
-            registers[WORK] = registers[NODES] = 0
+            registers[WORK:] = 0
             here = kernel.search(space, f, self._cache, min(allowance, _LONGEST_SLICE))
-            self._context.stats["nodes"] += int(registers[NODES])
+            count_nodes(self._context.stats, *registers[OR_NODES:])
+            self._stored += int(registers[STORED])
             self._spent += (work := int(registers[WORK]) + 30_000)
-            if registers[STORED] > len(self._cache.entries) // 2:
+            if self._stored > len(self._cache.entries) // 2:
                 self._resize(self._cache.entries, 4 * len(self._cache.entries))
             yield work
             if here == kernel.FINISHED:
