@@ -16,6 +16,7 @@ class ProblemSettings(Settings):
     small: int = 128  # entries of a table that is not worth decomposing
     maximised: int = 1 << 16  # entries of a noisy-MAX that is tabulated to spare a sum under a max
     chain_excess: float = 4  # how much larger than an adder a chain of totals may be
+    least_gates: int = 5  # of a tree of OR gates that is worth regrouping
 
 
 settings = ProblemSettings()

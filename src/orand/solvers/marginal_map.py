@@ -15,6 +15,7 @@ from orand.model.networks import MarkovNetwork
 from orand.model.tables import Tables
 from orand.problem.penalties import is_extreme
 from orand.problem.problem import log_weights, simplify
+from orand.problem.regrouping import regrouped
 from orand.problem.relevance import without_barren
 from orand.problem.restriction import Restriction
 from orand.runtime.arrays import Flags, Ints, ints
@@ -90,7 +91,10 @@ def _prepared(
         with off_the_clock():
             from orand.solvers.sums.masks import unmasked
         logs, offset, dropped = unmasked(logs, allowed, inquiry.budget)
-    problem = simplify(*without_barren(logs, allowed, wanted))
+    logs, allowed = without_barren(logs, allowed, wanted)
+    if inquiry.method == "auto" and not network.compact:
+        logs = regrouped(logs, allowed, wanted, inquiry.budget.memory)
+    problem = simplify(logs, allowed)
     del logs
     maximised = np.zeros(len(problem.origin.kept_start) - 1, np.bool_)
     maximised[wanted] = True

@@ -20,6 +20,7 @@ from orand.model.variables import Variables
 from orand.problem.determinism import bytes_as_clauses
 from orand.problem.penalties import is_extreme
 from orand.problem.problem import simplify
+from orand.problem.regrouping import regrouped
 from orand.problem.relevance import without_barren
 from orand.records.sum_record import CONFIDENCE, Draws, SumRecord
 from orand.runtime.arrays import Flags, Floats, Ints, zeros
@@ -263,6 +264,8 @@ class SumQuestion(SumView):
         if thorough:
             needed = zeros(0) if wanted is None else wanted
             tables, allowed = without_barren(tables, allowed, needed)
+            if inquiry.method == "auto" and stage is None and not inquiry.division:
+                tables = regrouped(tables, allowed, needed, inquiry.budget.memory)
         self.problem, self._unrelated = simplify(tables, allowed, propagate=thorough), None
         if thorough and wanted is not None and not sum_too:
             self.problem, self._unrelated = separate(self.problem, wanted)
