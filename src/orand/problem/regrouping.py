@@ -179,14 +179,14 @@ def _joined(depths: Ints) -> Ints:
     cause there is no gate, and the first of the two is the tree's root.
     """
     count = len(depths)
-    inputs = [[0, 0] for _ in range(count)]
+    first, second = [0] * count, [0] * count
     waiting: list[tuple[float, int]] = [(-math.inf, 0)]
     for cause, depth in enumerate(depths.tolist()):
         node = cause
         while waiting[-1][0] >= depth:
             gate = waiting.pop()[1]
-            inputs[gate][1], node = node, count + gate
-        inputs[cause][0] = node
+            second[gate], node = node, count + gate
+        first[cause] = node
         if depth != _APART:
             waiting.append((depth, cause))
-    return ints(inputs)
+    return np.column_stack([first, second])

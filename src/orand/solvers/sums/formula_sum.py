@@ -13,10 +13,13 @@ from orand.records.relay import Relay
 from orand.records.sum_record import TOLERANCE, Draws
 from orand.runtime.arrays import Ints, full
 from orand.runtime.engine import Engine
+from orand.runtime.kernels import expect
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.sums.auto import auto
 from orand.solvers.sums.clause_view import ClauseGoal, first_variables
 from orand.solvers.sums.hub import SumView
+
+_WORK_A_LITERAL = 100  # at the least, to reduce a formula and begin its search
 
 
 class FormulaSum:
@@ -56,6 +59,8 @@ class FormulaSum:
 
 def clause_engine(goal: ClauseGoal, inquiry: Inquiry) -> Engine[None]:
     """Answer by the inquiry's method, which is one of CLAUSE_METHODS."""
+    # Many short kernels follow, none of which alone would seem worth loading compiled code.
+    expect(_WORK_A_LITERAL * len(goal.formula.clauses.literals))
     free, budget = goal.formula.free_weight(), inquiry.budget
     goal.record.bound_nearly(-math.inf, free[free > 0].sum(), free[free < 0].sum())
     if inquiry.division:
