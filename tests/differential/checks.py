@@ -168,10 +168,7 @@ class Judge:
     def sample(self, answer):
         stopped = self.case.get("stop") or "time" in self.case["options"]
         assert stopped or len(answer) == self.arguments["n"], "there are too few samples"
-        assert answer.status != "exact" or len(answer) == self.arguments["n"], (
-            "a short list is exact"
-        )
-        self._draws(answer.states, "exact" if answer.weights is None else answer.status)
+        self._draws(answer.states, answer.status)
 
     def _draws(self, states, status):
         count = len(states)

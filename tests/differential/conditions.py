@@ -133,10 +133,8 @@ THRESHOLDS = {
     **lowered(inquiries, work_between_looks=[0]),
     **lowered(runtime, piece=[3], slice=[300, 5000]),
     **lowered(turns.settings, alone=[0], least_turn=[2000]),
-    **lowered(max_sum, bound_entries=[8], quick=[1], enumerated=[1, 8], cheap=[1]),
-    **lowered(
-        max_sum, nodes_of_a_sum=[0], head_start=[1e4], many_summed=[0], mini_bucket_work=[1e4]
-    ),
+    **lowered(max_sum, bound_entries=[8], quick=[1], enumerated=[1, 8], cheap=[1], most_parts=[2]),
+    **lowered(max_sum, part_bits=[2], head_start=[1e4], many_summed=[0], mini_bucket_work=[1e4]),
     **lowered(max_sum, relaxed_bits=[0, 3], first_bound=[1e4]),
     **lowered(programs, root_enumeration=[0], first_stretch=[300_000], node_enumeration=[1, 2000]),
     **lowered(structure, slice=[1], long_clique=[0]),
