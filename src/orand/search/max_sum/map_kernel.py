@@ -66,7 +66,7 @@ UNSOLVED = CHOOSING = FINISHED = -1
 _SLACK = 1e-13  # a solved state wins over one whose bound is higher only by rounding
 
 
-@inline
+@helper
 def _combined(space: Space, f: Frames, v: int, left_out: int) -> float:
     """Return the maximum or the sum of the bounds of a variable's states, all but one."""
     value = -math.inf
