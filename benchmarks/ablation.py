@@ -47,8 +47,8 @@ def at_the_cutoff(below, incumbent, _):
     incumbent.raise_lower((yield from below(incumbent.cutoff)))
 
 
-def no_cache(tree, sizes, _, skip_dead):
-    return context_cache.context_keys(tree, sizes, 0, skip_dead)
+def no_cache(tree, sizes, _):
+    return context_cache.context_keys(tree, sizes, 0)
 
 
 SEARCH = "orand.search.costs."

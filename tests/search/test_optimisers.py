@@ -56,8 +56,10 @@ def static(memory=2**24, **style):
     return lambda incumbent: StaticSearch(incumbent, Style(**style), memory, 0).run(1e4)
 
 
-def shared_branches(incumbent):
-    return dynamic_search(incumbent, np.arange(len(incumbent.tables.sizes)), 2**24, threads=3)
+def dynamic(**style):
+    return lambda incumbent: dynamic_search(
+        incumbent, np.arange(len(incumbent.tables.sizes)), 2**24, **style
+    )
 
 
 def within(memory, large=10**9, trail=8):
@@ -83,13 +85,13 @@ ENGINES = {
     "depth-first": static(i_bound=2, rising=False, eliminate=False),
     "rising": static(i_bound=1, eliminate=False),
     "growing": static(eliminate=False),
-    "best-first": static(i_bound=2, best_first=True, eliminate=False),
+    "best-first": static(i_bound=2, best_first=True, shifts=False, rising=False, eliminate=False),
+    "full graph": static(30_000, i_bound=1, best_first=True, rising=False, eliminate=False),
     "adaptive cache": static(i_bound=1, cache=2, eliminate=False),
     "no room": static(memory=2000, best_first=True),
     "unit": static(i_bound=1, propagate="unit", eliminate=False),
-    "dynamic": lambda incumbent: dynamic_search(
-        incumbent, np.arange(len(incumbent.tables.sizes)), 2**24
-    ),
+    "dynamic": dynamic(),
+    "dynamic best-first": dynamic(best_first=True, propagate="forward"),
     "portfolio": lambda incumbent: portfolio.minimise_tables(incumbent, Budget(memory_cap=2**24)),
     "threads": lambda incumbent: portfolio.minimise_tables(
         incumbent, Budget(memory_cap=2**24, threads=3)
@@ -97,7 +99,7 @@ ENGINES = {
     "dynamic search alone": within(1000, large=0),
     "no trail": within(8000, trail=2),
     "some engines": within(50_000),
-    "shared branches": shared_branches,
+    "shared branches": dynamic(threads=3),
 }
 
 
@@ -145,7 +147,7 @@ def check_search_among_many_zeros(rng):
         cache=[None, None, 1, 2][rng.integers(4)],
         propagate=rng.choice(["forward", "arc", "unit"]),
         best_first=best_first,
-        rising=best_first,
+        rising=False,
         eliminate=False,
     )
     finish(search(incumbent))

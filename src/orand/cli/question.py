@@ -85,6 +85,8 @@ method_options = _together(
     _method("--width", type=int, metavar="W", help="The width that a cutset leaves."),
     _method("--i-bound", type=int, metavar="I", help="The most variables in a mini-bucket."),
     _method("--order", type=click.Choice(CHOICES["order"]), help="Of variables, in search."),
+    _method("--heuristic", type=click.Choice(CHOICES["heuristic"]), help="Of optima. [shifted]"),
+    _method("--first-bound", type=click.Choice(CHOICES["first_bound"]), help="Of aobb. [greedy]"),
     _method("--samples", type=int, metavar="N", help="How many samples to draw."),
     _method("--worlds", type=int, metavar="K", help="Enumerate the K most probable, and stop."),
 )

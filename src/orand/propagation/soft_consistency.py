@@ -67,6 +67,7 @@ class Network(NamedTuple):
 
 
 BOUND, THRESHOLD, TRAIL, EPOCH, HEAD, WAITING, REVISIONS, WORK, REACH = range(9)  # registers
+MOST_AXES = 9  # a table with more unassigned variables is left alone; 1 is forward checking
 CONSISTENT, FAILED, PAUSED, TRAIL_FULL = range(4)
 
 
@@ -106,7 +107,7 @@ def new_network(tables: Tables) -> Network:
             costs=zeros(largest),
             totals=zeros(largest),
         ),
-        registers=zeros(9),
+        registers=np.append(zeros(MOST_AXES), arity),
     )
 
 
@@ -333,8 +334,11 @@ def _update(n: Network, axis: int, slack: int) -> None:
 @inline
 def _revise(n: Network, t: int) -> None:
     local, slack, block = n.local, n.registers[THRESHOLD] - n.registers[BOUND], len(n.drift) + t
-    _save(n, block)
     axes, entry, cost = _list_axes(n, t, slack)
+    if axes > n.registers[MOST_AXES]:
+        n.registers[WORK] += 20 + 10 * axes
+        return
+    _save(n, block)
     least = n.tables.values[entry]
     if axes:
         entries = _gather(local, axes, n.tables.values[entry:])

@@ -4,7 +4,16 @@ import math
 
 from orand.records.incumbent import Incumbent
 from orand.runtime.budget import Budget
-from orand.runtime.engine import SLICE, Engine
+from orand.runtime.engine import SLICE, Engine, Task
+
+_WORK_A_PLACE, _MOST_WORK = 50_000, 10 * SLICE
+
+
+def first_bound(search: Engine[None], places: int) -> Engine[None]:
+    """Run a search briefly before a proof begins, on a problem with so many places in scopes."""
+    task = Task(search)
+    yield from task.advance(min(_WORK_A_PLACE * places, _MOST_WORK))
+    task.close()
 
 
 def while_improving(search: Engine[None], incumbent: Incumbent, budget: Budget) -> Engine[None]:

@@ -45,6 +45,8 @@ class _Common(TypedDict, total=False):
     width: int | None
     i_bound: int | None
     order: str | None
+    heuristic: str | None
+    first_bound: str | None
     samples: int | None
     worlds: int | None
 
@@ -83,7 +85,7 @@ class Options(_Common, total=False):
         work; and a file that keeps what is finished, so that a later call resumes it.
     method
         One algorithm in place of "auto".
-    cache, tree, simplify, propagate, width, i_bound, order, samples, worlds
+    cache, tree, simplify, propagate, width, i_bound, order, heuristic, first_bound, samples, worlds
         The settings of a named method. One that the method does not use is refused.
     """
 
@@ -112,6 +114,8 @@ class Settings:
     width: int | None = None
     i_bound: int | None = None
     order: str | None = None
+    heuristic: str | None = None
+    first_bound: str | None = None
     samples: int | None = None
     worlds: int | None = None
 
@@ -129,8 +133,8 @@ METHODS: dict[str, tuple[str, ...]] = {
     "and-or": _AND_OR,
     "cutset": ("width", "tree"),
     "recursive-conditioning": (),
-    "aobb": ("i_bound", "order", *_AND_OR),
-    "aobf": ("i_bound", "order", *_AND_OR),
+    "aobb": ("i_bound", "order", "heuristic", "first_bound", *_AND_OR),
+    "aobf": ("i_bound", "order", "heuristic", *_AND_OR),
     "local-search": (),
     "worlds": ("worlds",),
     **dict.fromkeys(("mini-bucket", "mini-clustering", "cutset-bounds"), ("i_bound", "width")),
@@ -141,6 +145,7 @@ METHODS: dict[str, tuple[str, ...]] = {
 # Where a question's method takes other settings than those above. Marginal MAP and decisions
 # search in an order of their own, `sample` is told how many to draw, and `count` makes tours.
 _OF_QUESTION: dict[str, dict[str, tuple[str, ...]]] = {
+    **{name: {"mini-bucket": ("i_bound", "width", "heuristic")} for name in ("mpe", "solve")},
     "mmap": dict.fromkeys(("aobb", "aobf", "mini-bucket"), ("i_bound",)),
     **{name: {"aobb": ("i_bound",)} for name in ("decide", "value_of_information")},
     "expected_utility": {"aobb": ()},
@@ -159,6 +164,8 @@ CHOICES = {
     "tree": ("min-fill", "hypergraph", "dfs", "chain"),
     "propagate": ("none", "forward", "arc", "unit"),
     "order": ("static", "dynamic"),
+    "heuristic": ("plain", "shifted"),
+    "first_bound": ("greedy", "local-search"),
 }
 _LEAST = {"cache": 0, "width": 0, "i_bound": 1, "samples": 1, "worlds": 1}
 _FOR_GIVEN = ("evidence", "findings", "observations", "rows")  # as other programs call it
@@ -275,7 +282,8 @@ def settings_of(
         elif key == "tree" and isinstance(value, Mapping):
             continue
         elif key in CHOICES and value not in CHOICES[key]:
-            raise InputError(f"{key} cannot be {value!r}; choose from {', '.join(CHOICES[key])}")
+            listed = ", ".join(CHOICES[key])
+            raise InputError(f"{key.replace('_', '-')} cannot be {value!r}; choose from {listed}")
     if {"i_bound", "width"} <= chosen.keys() and chosen["i_bound"] != chosen["width"] + 1:
         raise InputError("i-bound and width set the same limit, so give only one of them")
     return Settings(**chosen)

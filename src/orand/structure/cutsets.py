@@ -81,3 +81,9 @@ def cutset_tree(
     if above.height == len(order):
         parent[top] = np.append(top[1:], len(order))[: len(top)]
     return pseudo_tree(graph, np.concatenate([rest, top]), parent, memory)
+
+
+def keys_below(tree: PseudoTree, cut: Flags) -> Ints:
+    """Return the lengths of keys that leave out the cutset, so that nothing is cached from one case
+    to the next."""
+    return np.bincount(owners(tree.context_start)[~cut[tree.context]], minlength=len(cut))

@@ -1,5 +1,6 @@
 """`mpe` and `solve`, by every method, against the whole joint table."""
 
+import itertools
 import math
 
 import numpy as np
@@ -21,6 +22,9 @@ METHODS = [
     {"method": "aobb", "i_bound": 2, "tree": "chain"},
     {"method": "aobb", "i_bound": 1, "propagate": "unit", "simplify": False},
     {"method": "aobb", "order": "dynamic"},
+    {"method": "aobb", "i_bound": 1, "heuristic": "plain", "first_bound": "local-search"},
+    {"method": "cutset", "width": 1},
+    {"method": "aobf", "order": "dynamic", "propagate": "none"},
     {"method": "aobf", "i_bound": 1},
     {"method": "aobf", "i_bound": 2, "tree": "hypergraph", "propagate": "arc"},
 ]
@@ -95,3 +99,42 @@ def test_decimal_costs_are_maximised_in_their_own_units():
 def test_a_setting_of_another_method_is_refused():
     with pytest.raises(orand.InputError, match="setting of aobb, aobf"):
         orand.mpe(orand.MarkovNetwork({"a": 2}, []), i_bound=3)
+
+
+@pytest.mark.parametrize("heuristic", ["plain", "shifted"])
+@given(models.generators)
+def test_mini_buckets_bound_the_optimum_and_prove_it_when_whole(heuristic, rng):
+    model = models.cost_network(rng)
+    costs = naive.costs(model)
+    least = costs.min() if costs.min() < TOP else math.inf
+    rough = orand.solve(model, method="mini-bucket", i_bound=1, heuristic=heuristic)
+    assert rough.status == "infeasible" or rough.lower <= least <= rough.upper
+    assert rough.status != "infeasible" or least == math.inf
+    whole = orand.solve(model, 3, method="mini-bucket", width=20, heuristic=heuristic)
+    assert [item.value for item in whole.top or ()] == np.sort(costs[costs < TOP])[:3].tolist()
+
+
+def glass():
+    rng, names = np.random.default_rng(0), list("abcdefghijklmn")
+    pairs = [pair for pair in itertools.combinations(names, 2) if rng.random() < 0.4]
+    factors = [(list(pair), rng.integers(0, 99, (3, 3))) for pair in pairs]
+    return orand.CostNetwork(dict.fromkeys(names, 3), factors)
+
+
+def test_each_setting_of_a_search_changes_its_nodes_and_not_its_answer():
+    def nodes(method, **settings):
+        answer = orand.solve(model, method=method, threads=1, **settings)
+        assert (answer.status, answer.value) == ("exact", optimum)
+        assert answer.stats["or_nodes"] <= answer.stats["and_nodes"] == answer.stats["nodes"]
+        return answer.stats["nodes"]
+
+    optimum = orand.solve(model := glass()).value
+    plain = {"i_bound": 2, "heuristic": "plain"}
+    assert nodes("aobb", i_bound=2) < nodes("aobb", **plain)
+    assert nodes("aobf", **plain) < nodes("aobb", **plain)
+    assert nodes("aobb", **plain, first_bound="local-search") < nodes("aobb", **plain)
+    assert nodes("aobf", **plain) < nodes("aobf", **plain, cache=0)
+    ways = [("aobb", "none"), ("aobb", "forward"), ("aobb", "arc"), ("aobf", "forward")]
+    counts = [nodes(method, order="dynamic", propagate=how) for method, how in ways]
+    assert counts[0] > counts[1] > counts[2]
+    assert counts[3] != counts[1]

@@ -47,7 +47,7 @@ class _Graph(NamedTuple):
 
 
 CONSTANT, CUTOFF, CURSOR, WORK = range(4)
-FILL, FIRST_UP, UP, DOWN = range(4)
+FILL, PLAIN_UP, FIRST_UP, UP, DOWN = range(5)
 
 
 @helper
@@ -239,12 +239,12 @@ def _sweep(g: _Graph, given: Tables, kind: int, allowance: int) -> None:
         bucket = buckets - 1 - g.counters[CURSOR] if kind == DOWN else g.counters[CURSOR]
         first, last = g.bucket_start[bucket], g.bucket_start[bucket + 1]
         g.counters[CURSOR] += 1
-        if kind != FILL and last - first > 1:
+        if kind > PLAIN_UP and last - first > 1:
             _match_bucket(g, first, last)
         for cluster in range(first, last):
             if kind == DOWN:
                 _send_down(g, cluster)
-            elif kind == FIRST_UP or (kind == UP and g.loose[cluster]):
+            elif kind in (PLAIN_UP, FIRST_UP) or (kind == UP and g.loose[cluster]):
                 _send_up(g, cluster)
             elif kind == FILL:
                 g.counters[WORK] += g.clusters.start[cluster + 1] - g.clusters.start[cluster]
@@ -262,9 +262,15 @@ def cluster_entries(buckets: BucketScheme, sizes: Ints) -> float:
 
 
 class JoinGraph:
-    """The clusters of some mini-buckets, over tables without constants."""
+    """The clusters of some mini-buckets, over tables without constants.
 
-    def __init__(self, tables: Tables, buckets: BucketScheme, constant: int = 0) -> None:
+    Unless it `shifts`, they are built without matching, as by Dechter and Rish (2003).
+    """
+
+    def __init__(
+        self, tables: Tables, buckets: BucketScheme, constant: int = 0, shifts: bool = True
+    ) -> None:
+        self.shifts = shifts
         count, sizes = len(buckets.variable), tables.sizes
         entries = buckets.entries.astype(np.int64) * sizes[buckets.variable]
         start = starts(entries)
@@ -320,7 +326,7 @@ class JoinGraph:
         """
         yield from self._sweep(FILL, cutoff)
         self._given = self.clusters  # lets go of the tables, which may be large
-        yield from self._sweep(FIRST_UP, cutoff)
+        yield from self._sweep(FIRST_UP if self.shifts else PLAIN_UP, cutoff)
 
     def tighten(self, cutoff: int) -> Engine[None]:
         """Sweep down and up again, from one residual form to a better one."""

@@ -1,14 +1,12 @@
-"""AND/OR branch and bound over the context-minimal graph, depth-first or best-first.
+"""AND/OR branch and bound over the context-minimal graph, depth first.
 
 After Marinescu and Dechter (2009), "Memory intensive AND/OR search for combinatorial optimization
 in graphical models", on clusters in residual form: every arc costs at least zero, the heuristic
 is zero, and a subtree without a split bucket costs nothing and needs no search.
 
 An OR node is entered with a limit. It returns its optimum with a solution if that is below the
-limit, and otherwise a lower bound of at least the limit; the cache keeps both kinds. Best-first
-search is the same recursion with each AND node also held near the bound of its best sibling
-(Kishimoto and Marinescu, 2014). There is no call stack: a variable has at most one open node, so
-frames are arrays over the variables.
+limit, and otherwise a lower bound of at least the limit; the cache keeps both kinds. There is no
+call stack: a variable has at most one open node, so frames are arrays over the variables.
 """
 
 from typing import NamedTuple
@@ -51,13 +49,12 @@ class Frames(NamedTuple):
     solution: Ints  # the OR node's, once it is solved; else NONE
     open: Flags
     total: Ints  # of the AND node: its arc and its children's floors
-    target: Ints  # the AND node's limit
     turn: Ints  # the child at hand
     unsolved: Ints
     registers: Ints
 
 
-ROOT, CURRENT, NODES, WORK, CELLS, STORED, GRANULE, MARGIN = range(8)  # registers
+ROOT, CURRENT, WORK, CELLS, GRANULE, OR_NODES, NODES, STORED, HITS = range(9)  # registers
 STATE, BELOW, BESIDE = range(3)  # a cell of a solution: a state, a child's solution, the next cell
 NONE = 0  # cell 0 is never used
 PAUSED, FINISHED, CELLS_FULL = range(3)
@@ -104,14 +101,15 @@ def _expand(space: Space, f: Frames, cache: Ints, v: int, state: int) -> None:
     children = space.child[space.child_start[v] : space.child_start[v + 1]]
     total, unsolved = f.arc[state], len(children)
     for child in children:
-        if total < f.target[v]:
+        if total < f.limit[v]:
             total += _foresee(space, f, child)
     for child in children:
-        if total < f.target[v] and space.keys.first[child]:
+        if total < f.limit[v] and space.keys.first[child]:
             f.key[child] = key_of(space.keys, space.clusters.sizes, f.world, child)
             slot = find(cache, f.key[child], f.stamp[space.keys.anchor[child]])
             f.registers[WORK] += 50
             if slot >= 0:
+                f.registers[HITS] += 1
                 total += cache[slot, BOUND] - f.floor[child]
                 f.floor[child], f.solution[child] = cache[slot, BOUND], cache[slot, SOLUTION]
                 unsolved -= cache[slot, SOLUTION] != NONE
@@ -121,16 +119,13 @@ def _expand(space: Space, f: Frames, cache: Ints, v: int, state: int) -> None:
 @inline
 def _choose(space: Space, f: Frames, cache: Ints, v: int) -> int:
     """Expand the state of least bound and return -1; or, if none is worth it, return that bound."""
-    chosen, least, second = -1, TOP, TOP
+    chosen, least = -1, TOP
     for state in range(space.state_start[v], space.state_start[v + 1]):
         if f.bound[state] < least:
-            chosen, least, second = state, f.bound[state], least
-        else:
-            second = min(second, f.bound[state])
+            chosen, least = state, f.bound[state]
     f.registers[WORK] += 15 + space.state_start[v + 1] - space.state_start[v]
     if least >= f.limit[v]:
         return least
-    f.target[v] = min(f.limit[v], max(second, f.floor[v]) + f.registers[MARGIN])
     _expand(space, f, cache, v, chosen)
     return -1
 
@@ -153,6 +148,7 @@ def _record(space: Space, f: Frames, cells: Ints, v: int, state: int) -> None:
 def _enter(f: Frames, v: int, limit: int) -> None:
     f.limit[v], f.best_solution[v], f.entered[v] = limit, NONE, f.registers[NODES]
     f.open[v], f.unsolved[v] = True, -1
+    f.registers[OR_NODES] += 1
 
 
 @inline
@@ -191,7 +187,7 @@ def search(
                 f.total[v] = f.total[v] if assign(zeros, v, f.world[v]) else TOP
                 f.registers[WORK] += take_work(zeros)
         state = space.state_start[v] + f.world[v]
-        if f.total[v] >= f.target[v]:
+        if f.total[v] >= f.limit[v]:
             f.bound[state], f.unsolved[v] = min(f.total[v], TOP), -1
         elif f.unsolved[v] == 0:
             if f.registers[CELLS] + len(space.parent) >= len(cells):
@@ -204,7 +200,7 @@ def search(
                 _pass_turn(space, f, v)
             child = space.child[f.turn[v]]
             if not f.open[child]:
-                _enter(f, child, f.target[v] - f.total[v] + f.floor[child])
+                _enter(f, child, f.limit[v] - f.total[v] + f.floor[child])
             v = child
             continue
         if zeros is not None and v != top:
@@ -247,7 +243,7 @@ def assemble(
         solution = f.solution[v] if not f.open[v] else f.best_solution[v]
         if live[v] and solution != NONE:
             _unfold(space, cells, solution, world, owner, scratch)
-        elif live[v] and f.open[v] and f.unsolved[v] >= 0 and f.total[v] < f.target[v]:
+        elif live[v] and f.open[v] and f.unsolved[v] >= 0 and f.total[v] < f.limit[v]:
             world[v] = f.world[v]
             for k in range(space.child_start[v], space.child_start[v + 1]):
                 live[space.child[k]] = True

@@ -6,11 +6,12 @@ from orand.inference.costs.cost_shifting import JoinGraph
 from orand.inference.costs.settings import settings
 from orand.propagation.propagator import Propagator
 from orand.records.incumbent import Incumbent
-from orand.runtime.arrays import TOP, Ints, Numbers, full, grouped, owners, starts, zeros
+from orand.records.statistics import count_nodes
+from orand.runtime.arrays import Ints, Numbers, full, grouped, owners, starts, zeros
 from orand.runtime.engine import Engine, slices
 from orand.runtime.kernels import expect
 from orand.search.costs import aobb
-from orand.search.costs.aobb import BELOW, CELLS, CURRENT, MARGIN, NODES, NONE, ROOT, STORED, WORK
+from orand.search.costs.aobb import BELOW, CELLS, CURRENT, NODES, NONE, OR_NODES, ROOT, STORED, WORK
 from orand.search.costs.context_cache import ENTRY_BYTES, SOLUTION, context_keys, resized
 from orand.structure.pseudo_tree import PseudoTree, subtree_sums
 
@@ -18,7 +19,7 @@ _MOST_SLOTS = 1 << 24  # copying more into a larger table would take longer than
 _ROTATIONS = 8
 
 
-def _space(graph: JoinGraph, tree: PseudoTree, cache: int | None, best_first: bool) -> aobb.Space:
+def _space(graph: JoinGraph, tree: PseudoTree, cache: Ints | int | None) -> aobb.Space:
     sizes, count = graph.clusters.sizes, len(tree.order)
     first, last = zeros(count + 1), zeros(count + 1)
     numbers = np.arange(len(graph.variable))
@@ -37,16 +38,12 @@ def _space(graph: JoinGraph, tree: PseudoTree, cache: int | None, best_first: bo
         np.append(tree.parent, count),
         child_start,
         children[places],
-        context_keys(tree, sizes, cache, skip_dead=not best_first),
+        context_keys(tree, sizes, cache),
     )
 
 
 class AndOrSearch:
-    """Searches of one join graph, which share a cache.
-
-    With a `margin`, search is best-first and leaves a subproblem once its bound is that much above
-    an alternative's; it turns depth-first when the cache can grow no more.
-    """
+    """Searches of one join graph, which share a cache."""
 
     def __init__(
         self,
@@ -54,23 +51,22 @@ class AndOrSearch:
         tree: PseudoTree,
         incumbent: Incumbent,
         memory: float,
-        cache: int | None = None,
-        margin: int | None = None,
+        cache: Ints | int | None = None,
         propagator: Propagator | None = None,
     ) -> None:
         self._propagator = propagator
         self.graph, self.tree, self._incumbent, self._memory = graph, tree, incumbent, memory
-        self.space = _space(graph, tree, cache, margin is not None)
+        self.space = _space(graph, tree, cache)
         self.root = count = len(tree.order)
         self._owner = owners(self.space.state_start)
-        lengths = {"arc": len(self._owner), "bound": len(self._owner), "registers": 8}
+        lengths = {"arc": len(self._owner), "bound": len(self._owner), "registers": 9}
         arrays: dict[str, Numbers] = {
             name: np.zeros(lengths.get(name, count + 1), np.bool_ if name == "open" else np.int64)
             for name in aobb.Frames._fields
         }
         self._frames = aobb.Frames(**arrays)
         self._registers = self._frames.registers
-        self._registers[[CELLS, aobb.GRANULE, MARGIN]] = 1, incumbent.granule, margin or TOP
+        self._registers[[CELLS, aobb.GRANULE]] = 1, incumbent.granule
         self._cache = resized(None, min(settings.first_slots, self._most_slots()))
         self._cells = np.zeros((4 * count + 64, 3), np.int64)
 
@@ -124,17 +120,20 @@ class AndOrSearch:
         f.best_solution[root], f.open[root] = NONE, True
         self._registers[ROOT] = self._registers[CURRENT] = root
 
-    def _run(self) -> Engine[None]:
-        registers = self._registers
+    def _propagator_under(self, root: int) -> Propagator | None:
         # It has not seen the ancestors of a subtree assigned, and would propagate through them:
         # a failure would then depend on more than the context under which it is cached.
-        propagator = self._propagator if registers[ROOT] == self.root else None
+        return self._propagator if root == self.root else None
+
+    def _run(self) -> Engine[None]:
+        registers = self._registers
+        propagator = self._propagator_under(registers[ROOT])
         for allowance in slices():
-            nodes, registers[WORK] = registers[NODES], 0
+            before, registers[WORK] = registers[OR_NODES:].copy(), 0
             outcome = aobb.search(
                 self.space, self._frames, self._cache, self._cells, propagator, allowance
             )
-            self._incumbent.stats["nodes"] += int(registers[NODES] - nodes)
+            count_nodes(self._incumbent.stats, *registers[OR_NODES:] - before)
             if outcome == aobb.CELLS_FULL:
                 self._make_room_for_cells()
             if registers[STORED] > len(self._cache) // 2:
@@ -175,8 +174,6 @@ class AndOrSearch:
         slots = min(4 * len(self._cache), self._most_slots())
         if slots > len(self._cache):
             self._cache = resized(self._cache, slots)
-        elif self._registers[STORED] > 4 * slots:
-            self._registers[MARGIN] = TOP
 
     def _make_room_for_cells(self) -> None:
         """Drop the cells that nothing leads to; when memory is short, those of the cache too."""

@@ -28,12 +28,15 @@ class Keys(NamedTuple):
     anchor: Ints  # the deepest variable of each context that is not; the virtual root if all are
 
 
-def context_keys(tree: PseudoTree, sizes: Ints, most: int | None, skip_dead: bool) -> Keys:
-    """Return keys of at most `most` variables, which with the variable's number fit a word."""
+def context_keys(tree: PseudoTree, sizes: Ints, most: Ints | int | None) -> Keys:
+    """Return keys of at most `most` variables, which with the variable's number fit a word.
+
+    `most` may give a number for each variable.
+    """
     count = len(sizes)
     bits = 61 - count.bit_length()
     caching = keys_within(tree, sizes, bits, count if most is None else most)
-    cached = (most != 0) & ~(is_dead(tree) & skip_dead)
+    cached = ~is_dead(tree) & (most is None or np.any(most))
     first = np.append((np.arange(count) + 1 << bits + 1) * cached, 0)
     return Keys(first, caching.key_start, caching.key, np.append(caching.anchor, count))
 

@@ -1,10 +1,12 @@
-"""Branch and bound with a dynamic variable order, on one thread or several.
+"""Branch and bound with a dynamic variable order, depth first or best first.
 
-Threads share the tables and the incumbent. One that has open branches gives the shallowest, with
-a copy of its state, to a thread that has none.
+In depth-first search, threads share the tables and the incumbent. One that has open branches gives
+the shallowest, with a copy of its state, to a thread that has none.
 """
 
 import contextlib
+import heapq
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ from orand.model.tables import Tables
 from orand.propagation import soft_consistency as soft
 from orand.propagation.soft_consistency import (
     BOUND,
+    MOST_AXES,
     REACH,
     REMOVED,
     REVISIONS,
@@ -26,7 +29,8 @@ from orand.propagation.soft_consistency import (
     WORK,
 )
 from orand.records.incumbent import Incumbent
-from orand.runtime.arrays import Ints, padded, pieces
+from orand.records.statistics import count_nodes
+from orand.runtime.arrays import TOP, Ints, padded, pieces
 from orand.runtime.engine import Engine, Task, slices
 from orand.runtime.memory import DoesNotFit, floored
 from orand.runtime.workers import copied, stealing
@@ -34,12 +38,15 @@ from orand.search.costs.heuristic import fitting_buckets, shift_costs
 from orand.search.costs.rising_threshold import first_step, rising_threshold
 from orand.search.costs.weighted_degree import (
     BASE,
+    BRANCHINGS,
+    CHOICES,
     CONFLICT,
     DEPTH,
     EXHAUSTED,
     FRAME,
     LEAF,
     NODES,
+    OPEN,
     OUTER,
     SWEEPS,
     Stack,
@@ -52,6 +59,9 @@ _ROOT_SHARE = 3.0  # work on the root before a round, against that of the last r
 _FINENESS, _WORTHWHILE = 0.03, 0.1  # of the gap to the threshold: the reach, and a gain that pays
 _ROOT_ENTRIES = 200_000  # that sweeps of the join graph may read, after the first
 _CACHED = 1 << 20  # cells; with more, a unit of work waits for memory
+# The most unassigned variables of a table that is revised. A variable with one state left counts as
+# assigned, so forward checking is also unit resolution on a clause for each zero.
+_MOST_AXES = {"none": 0, "forward": 1, "unit": 1}
 
 
 @dataclass
@@ -71,8 +81,19 @@ class DynamicSearch:
     """
 
     def __init__(
-        self, tables: Tables, constant: int, incumbent: Incumbent, memory: float, threads: int
+        self,
+        tables: Tables,
+        constant: int,
+        incumbent: Incumbent,
+        memory: float,
+        threads: int,
+        propagate: str | None,
+        best_first: bool,
     ) -> None:
+        self._is_best_first = best_first
+        self._most_axes = _MOST_AXES.get(propagate or "arc", TOP)
+        self._open: list[tuple[int, int, Ints]] = []  # a heap: bound, age and cells of each node
+        self._ages = itertools.count(-1, -1)  # of equal bounds, the latest comes first
         self._incumbent, self._memory, self._threads = incumbent, floored(memory, 1 / 16), threads
         # Costs too large for the messages are rounded down: bounds stay true, and the incumbent
         # scores each leaf exactly.
@@ -93,7 +114,7 @@ class DynamicSearch:
     def settle(self, sweeps: int = _ROOT_SWEEPS, reach: int = REMOVED) -> Engine[None]:
         """Tighten the root for good, and offer the world of its cheapest states."""
         n = self._network
-        self._begin(self._incumbent.cutoff, sweeps, depth=-1)
+        self._begin(self._root, self._incumbent.cutoff, sweeps, depth=-1)
         n.registers[REACH] = reach
         yield from self._explore(_Part(n, self._stack, is_fresh=True), slices())
         self._root = n.cells.copy(), int(n.registers[BOUND])
@@ -104,14 +125,40 @@ class DynamicSearch:
         yield from self._tighten_root(threshold)
         if self._incumbent.lower >= threshold:
             return threshold
-        self._begin(threshold, SWEEPS, depth=0)
-        whole = _Part(self._network, self._stack, is_fresh=True)
-        search = Task(stealing(whole, self._explore, self._split, self._threads))
+        search = Task((self._best_first if self._is_best_first else self._depth_first)(threshold))
         yield from search.advance(math.inf)
         self._last_round = search.spent
         if not self._complete:
             raise DoesNotFit  # a trail has no room to grow; what has been proved so far stands
         return threshold
+
+    def _depth_first(self, threshold: int) -> Engine[None]:
+        self._begin(self._root, threshold, SWEEPS, depth=0)
+        whole = _Part(self._network, self._stack, is_fresh=True)
+        yield from stealing(whole, self._explore, self._split, self._threads)
+
+    def _best_first(self, threshold: int) -> Engine[None]:
+        """Expand open nodes, least bound first. Once they fill the memory, turn depth first.
+
+        A node is a copy of the cells. The small components that it falls into are solved depth
+        first, and only the largest stays open. The threshold is kept because it removes states and
+        guides the choice of variables: without it, search takes many times the nodes.
+        """
+        incumbent, n, stack = self._incumbent, self._network, self._stack
+        self._open = [(self._root[1], 0, self._root[0])]
+        while self._open and self._complete and self._is_best_first:
+            bound, age, cells = heapq.heappop(self._open)
+            incumbent.raise_lower(min(bound << self._shift, threshold))
+            if incumbent.proved:
+                break
+            self._begin((cells, bound), threshold, SWEEPS, depth=0)
+            stack.registers[BRANCHINGS] = 1
+            yield from self._explore(_Part(n, stack, is_fresh=age == 0), slices())
+            self._is_best_first = len(self._open) * (cells.nbytes + 300) < self._memory / 2
+        self._open, stack.registers[BRANCHINGS] = [], TOP
+        if not self._is_best_first:
+            incumbent.stats["depth_first_after"] = incumbent.stats["nodes"]
+            yield from self._depth_first(threshold)
 
     def _tighten_root(self, threshold: int) -> Engine[None]:
         """Sweep the root again, heeding changes that are small beside the gap to the threshold.
@@ -129,9 +176,10 @@ class DynamicSearch:
     def _coarse(self, threshold: int) -> int:
         return -(-threshold >> self._shift)
 
-    def _begin(self, threshold: int, sweeps: int, depth: int) -> None:
+    def _begin(self, node: tuple[Ints, int], threshold: int, sweeps: int, depth: int) -> None:
         n = self._network
-        n.cells[:], n.registers[BOUND] = self._root
+        n.cells[:], n.registers[BOUND] = node
+        n.registers[MOST_AXES] = TOP if depth < 0 else self._most_axes
         n.registers[[THRESHOLD, REVISIONS]] = self._coarse(threshold), sweeps * len(n.queue)
         n.registers[[TRAIL, REACH]] = 0, REMOVED
         self._stack.registers[[DEPTH, FRAME, CONFLICT]] = depth, 0, -1
@@ -144,11 +192,11 @@ class DynamicSearch:
             cutoff = self._coarse(incumbent.cutoff)
             registers[THRESHOLD] = min(registers[THRESHOLD], cutoff)
             np.minimum(stack.frames[:, OUTER], cutoff, out=stack.frames[:, OUTER])
-            registers[WORK] = stack.registers[NODES] = 0
+            registers[WORK] = stack.registers[CHOICES] = stack.registers[NODES] = 0
             if len(n.cells) > _CACHED:
                 allowance = settings.slow_slice
             outcome, fresh = search(n, stack, fresh, allowance), False
-            incumbent.stats["nodes"] += int(stack.registers[NODES])
+            count_nodes(incumbent.stats, *stack.registers[CHOICES:])
             part.network, part.may_split = n, outcome not in (LEAF, EXHAUSTED, soft.TRAIL_FULL)
             yield int(registers[WORK]) + (100_000 if outcome == LEAF else 10_000)
             if outcome == LEAF:
@@ -156,6 +204,11 @@ class DynamicSearch:
                 if stack.registers[DEPTH] < 0:
                     return
                 registers[BOUND] = REMOVED
+            elif outcome == OPEN:
+                node = int(registers[BOUND]), next(self._ages), n.cells.copy()
+                heapq.heappush(self._open, node)
+                registers[BOUND] = REMOVED
+                yield 20_000 + len(n.cells)
             elif outcome == soft.TRAIL_FULL:
                 self._complete &= 3 * n.trail.nbytes <= self._memory / self._sharers
                 n = n._replace(trail=padded(n.trail, 2 * len(n.trail))) if self._complete else n
@@ -186,24 +239,33 @@ def _take_branch(n: soft.Network, stack: Stack) -> tuple[soft.Network, Stack]:
 
 
 def dynamic_search(
-    incumbent: Incumbent, order: Ints, memory: float, i_bound: int = 1, threads: int = 1
+    incumbent: Incumbent,
+    order: Ints,
+    memory: float,
+    i_bound: int = 1,
+    threads: int = 1,
+    propagate: str | None = None,
+    best_first: bool = False,
+    shifts: bool = True,
 ) -> Engine[None]:
     """Prove the incumbent's list, unless the trail outgrows the memory.
 
     Costs are first shifted along an elimination order, which carries them further in one sweep than
-    revising tables does, and makes tables agree on all the variables that they share.
+    revising tables does, and makes tables agree on all the variables that they share. Unless it
+    `shifts`, they only move along plain mini-buckets.
     """
     tables = incumbent.tables
-    graph = JoinGraph(tables, fitting_buckets(tables, order, memory / 64, i_bound))
+    buckets = fitting_buckets(tables, order, memory / 64, i_bound, shifts)
+    graph = JoinGraph(tables, buckets, shifts=shifts)
     yield from shift_costs(
         graph, incumbent, sweeps=min(_ROOT_ENTRIES / len(graph.clusters.values), 5)
     )
     if incumbent.proved:
         return
     tables, constant = graph.clusters, graph.constant
-    del graph
+    del graph, buckets
     tables = yield from absorb(tables, in_place=True)
-    searches = DynamicSearch(tables, constant, incumbent, memory, threads)
+    searches = DynamicSearch(tables, constant, incumbent, memory, threads, propagate, best_first)
     yield from searches.settle()
     with contextlib.suppress(DoesNotFit):
         yield from rising_threshold(searches.below, incumbent, first_step(incumbent))

@@ -36,14 +36,15 @@ def strengths(tables: Tables) -> Floats:
 
 
 def fitting_buckets(
-    tables: Tables, order: Ints, entries: float, i_bound: int | None
+    tables: Tables, order: Ints, entries: float, i_bound: int | None, by_content: bool = True
 ) -> BucketScheme:
     """Return the largest mini-buckets whose clusters have at most this many entries in all.
 
-    If even the smallest have more, return those.
+    If even the smallest have more, return those. Unless `by_content`, only scopes decide which
+    tables go together.
     """
     limit = min(entries / 16 if i_bound is None else entries, _LARGEST_CLUSTER)
-    strength = None if i_bound == 1 else strengths(tables)
+    strength = strengths(tables) if by_content and i_bound != 1 else None
     work = 0
     while True:
         buckets = bucket_scheme(tables, order, limit, i_bound or len(order), strength)
@@ -60,7 +61,7 @@ def shift_costs(graph: JoinGraph, incumbent: Incumbent, sweeps: float) -> Engine
     yield from graph.build(incumbent.cutoff)
     first = graph.constant
     incumbent.raise_lower(first)
-    while sweeps > 0 and graph.split.any() and not incumbent.proved:
+    while sweeps > 0 and graph.shifts and graph.split.any() and not incumbent.proved:
         before, sweeps = graph.constant, sweeps - 1
         yield from graph.tighten(incumbent.cutoff)
         incumbent.raise_lower(graph.constant)

@@ -15,6 +15,7 @@ from orand.runtime.arrays import Ints, zeros
 from orand.runtime.engine import Engine, Task
 from orand.runtime.memory import floored
 from orand.runtime.randomness import stream
+from orand.search.costs.ao_star_driver import BestFirstSearch
 from orand.search.costs.aobb_driver import AndOrSearch
 from orand.search.costs.heuristic import fitting_buckets, shift_costs
 from orand.search.costs.k_best import k_best
@@ -40,9 +41,11 @@ class Style:
 
     tree: PseudoTree | None = None
     i_bound: int | None = None
-    cache: int | None = None
+    cache: Ints | int | None = None  # the most variables in a key, or in that of each variable
     propagate: str | None = None
     best_first: bool = False
+    shifts: bool = True  # whether costs are shifted; if not, the mini-buckets are plain ones
+    searches: bool = True  # if not, one round gives a bound and the greedy world
     rising: bool = True  # whether search runs under a rising threshold
     eliminate: bool = True  # whether plain elimination takes over once it is affordable
 
@@ -57,7 +60,8 @@ def solve_by_elimination(incumbent: Incumbent, buckets: BucketScheme) -> Engine[
 class StaticSearch:
     """Rounds of search, each of which spends as much on its bound, and a little on a better order.
 
-    A round's mini-buckets are made of the last round's clusters, so no shifting is lost.
+    A round's mini-buckets are made of the last round's clusters, so no shifting is lost. Plain
+    ones are made of the tables.
     """
 
     def __init__(self, incumbent: Incumbent, style: Style, memory: float, seed: int) -> None:
@@ -92,8 +96,11 @@ class StaticSearch:
                 return
             if tree:
                 search = Task(self._search(graph, tree))
-                yield from search.advance(math.inf if entries == room else 1.5 * effort)
+                is_last = entries == room or not style.searches
+                yield from search.advance(math.inf if is_last else 1.5 * effort)
                 search.close()
+            if not style.searches:
+                return
             del graph
             effort *= _GROWTH
             self._rounds += 1
@@ -134,11 +141,12 @@ class StaticSearch:
         return None
 
     def _heuristic(self, order: Ints, entries: float, effort: float) -> Engine[JoinGraph]:
-        last, self._graph = self._graph, None
+        shifts = self._style.shifts
+        last, self._graph = self._graph if shifts else None, None
         tables, constant = (last.clusters, last.constant) if last else (self._incumbent.tables, 0)
-        buckets = fitting_buckets(tables, order, entries, self._style.i_bound)
+        buckets = fitting_buckets(tables, order, entries, self._style.i_bound, shifts)
         yield max(1_000_000 + 500 * len(tables.scope), buckets.work)
-        graph = self._graph = JoinGraph(tables, buckets, constant)
+        graph = self._graph = JoinGraph(tables, buckets, constant, shifts)
         del last, tables
         sweep = _SWEEP_WORK * (len(graph.clusters.values) + 200 * len(graph.variable))
         yield from shift_costs(graph, self._incumbent, max(effort / sweep, 2))
@@ -146,22 +154,22 @@ class StaticSearch:
 
     def _search(self, graph: JoinGraph, tree: PseudoTree) -> Engine[None]:
         incumbent, style = self._incumbent, self._style
-        step = first_step(incumbent)
         propagates = style.propagate not in (None, "none")
-        search = AndOrSearch(
+        search = (BestFirstSearch if style.best_first else AndOrSearch)(
             graph,
             tree,
             incumbent,
             self._memory - 1.5 * graph.clusters.values.nbytes,
             style.cache,
-            margin=int(4 * step) + 1 if style.best_first else None,
-            propagator=new_propagator(incumbent.tables, style.propagate) if propagates else None,
+            new_propagator(incumbent.tables, style.propagate) if propagates else None,
         )
         incumbent.offer(search.greedy())
         yield 500_000 + 200 * len(graph.clusters.scope)
+        if not style.searches and graph.split.any():
+            return
         if incumbent.count > 1:
             yield from k_best(search, incumbent)
         elif style.rising:
-            yield from rising_threshold(search.below, incumbent, step)
+            yield from rising_threshold(search.below, incumbent, first_step(incumbent))
         else:
             incumbent.raise_lower((yield from search.below(incumbent.cutoff)))

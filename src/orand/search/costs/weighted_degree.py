@@ -25,7 +25,7 @@ from orand.propagation.soft_consistency import (
     WORK,
     Network,
 )
-from orand.runtime.arrays import Ints, Ints2D, zeros
+from orand.runtime.arrays import TOP, Ints, Ints2D, zeros
 from orand.runtime.kernels import helper, inline, kernel_of
 
 
@@ -46,9 +46,10 @@ VARIABLE, FIRST, LAST, MARK, FLOOR = range(5)  # the columns of a branch
 BASE, OUTER, FOUND = range(
     5, 8
 )  # a frame's further columns: its depth, and the threshold around it
-# Registers. At depth -1 the root is a leaf; with a granule of 0 there are no AND nodes.
-DEPTH, FRAME, CONFLICT, NODES, LABELLINGS, GRANULE = range(6)
-EXHAUSTED, LEAF = 4, 5  # outcomes, beside those of propagation
+# Registers. At depth -1 the root is a leaf; with a granule of 0 there are no AND nodes. Outside all
+# frames, search branches BRANCHINGS more times, and then returns each node that is still OPEN.
+DEPTH, FRAME, CONFLICT, LABELLINGS, GRANULE, BRANCHINGS, CHOICES, NODES = range(8)
+EXHAUSTED, LEAF, OPEN = 4, 5, 6  # outcomes, beside those of propagation
 
 _SPLIT_ABOVE = 8  # states
 _RECENCY = 1.04  # how much more each failure counts than the one before
@@ -66,9 +67,9 @@ def new_stack(n: Network, granule: int) -> Stack:
         seen=zeros(count + n.tables.number),
         reached=zeros(count),
         world=zeros(count),
-        registers=zeros(6),
+        registers=zeros(8),
     )
-    stack.frames[0, LAST], stack.registers[GRANULE] = count, granule
+    stack.frames[0, LAST], stack.registers[[GRANULE, BRANCHINGS]] = count, (granule, TOP)
     return stack
 
 
@@ -124,6 +125,9 @@ def _branch(n: Network, stack: Stack, v: int) -> None:
     row[VARIABLE], row[FIRST], row[LAST] = v, first, last
     row[MARK], row[FLOOR] = n.registers[TRAIL], n.registers[BOUND]
     stack.registers[DEPTH] += 1
+    stack.registers[BRANCHINGS] -= stack.registers[FRAME] == 0
+    stack.registers[CHOICES] += 1
+    stack.registers[NODES] += 1
     n.registers[EPOCH] += 1
     soft.restrict(n, v, first, last, True)
 
@@ -131,6 +135,7 @@ def _branch(n: Network, stack: Stack, v: int) -> None:
 @inline
 def _backtrack(n: Network, stack: Stack) -> None:
     stack.registers[DEPTH] -= 1
+    stack.registers[NODES] += 1
     row = stack.branches[stack.registers[DEPTH]]
     if stack.registers[CONFLICT] < 0:
         stack.registers[CONFLICT] = row[VARIABLE]
@@ -223,7 +228,7 @@ def _close_frame(n: Network, stack: Stack, variables: Ints) -> None:
 
 @kernel_of(int)
 def search(n: Network, stack: Stack, fresh: bool, allowance: int) -> int:
-    """Search for an allowance of work, and return at a leaf, a full trail or the end."""
+    """Search for an allowance of work, or until a leaf, an open node, a full trail or the end."""
     for table in range(len(n.queue) if fresh else 0):
         soft.enqueue(n, table)
     while True:
@@ -246,6 +251,8 @@ def search(n: Network, stack: Stack, fresh: bool, allowance: int) -> int:
             if size:
                 _open_frame(n, stack, size)
             elif v >= 0:
+                if not (stack.registers[FRAME] or stack.registers[BRANCHINGS]):
+                    return OPEN
                 _branch(n, stack, v)
             elif stack.registers[FRAME]:
                 _solve_frame(n, stack, variables)
@@ -254,4 +261,3 @@ def search(n: Network, stack: Stack, fresh: bool, allowance: int) -> int:
                     stack.world[v] = _cheapest(n, v)
                 return LEAF
         n.registers[REVISIONS] = SWEEPS * len(n.queue)
-        stack.registers[NODES] += 1

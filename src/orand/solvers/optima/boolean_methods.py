@@ -11,7 +11,7 @@ from orand.records.statistics import count_nodes
 from orand.runtime.arrays import TOP
 from orand.runtime.engine import Engine
 from orand.runtime.memory import require
-from orand.search.patience import while_improving
+from orand.search.patience import first_bound, while_improving
 from orand.search.programs.program_root import search_program
 from orand.search.programs.program_search import Strategy
 from orand.search.programs.weighting import constraint_weighting
@@ -28,7 +28,8 @@ def by_method(
     `aobb` and `aobf` take a program's linear bounds, unless a setting has meaning only for tables.
     """
     method, settings, budget = inquiry.method, inquiry.settings, inquiry.budget
-    for_tables = settings.i_bound or settings.propagate or isinstance(settings.tree, Mapping)
+    for_tables = settings.i_bound or settings.propagate or settings.heuristic
+    for_tables = for_tables or isinstance(settings.tree, Mapping)
     if isinstance(problem, Program) and method in ("aobb", "aobf") and not for_tables:
         strategy = Strategy(
             budget.memory,
@@ -40,13 +41,23 @@ def by_method(
             simplify=settings.simplify,
         )
         count_nodes(incumbent.stats)
-        return search_program(problem, incumbent, strategy)
+        return _search(problem, incumbent, strategy, settings.first_bound == "local-search")
     if incumbent.top > TOP:
         raise InputError(f"{method} needs weights that sum to under 2^61; auto takes any")
     if method != "local-search":
         return None
     search = constraint_weighting(SoftInequalities.of(problem), incumbent, budget.seed)
     return while_improving(search, incumbent, budget)
+
+
+def _search(
+    program: Program, incumbent: Incumbent, strategy: Strategy, locally_first: bool
+) -> Engine[None]:
+    if locally_first:
+        soft = SoftInequalities.of(program)
+        search = constraint_weighting(soft, incumbent, strategy.seed)
+        yield from first_bound(search, len(soft.inequalities.literal))
+    yield from search_program(program, incumbent, strategy)
 
 
 def in_tables(given: MaxSat | Program, incumbent: Incumbent, inquiry: Inquiry) -> Incumbent:

@@ -12,7 +12,7 @@ from orand.inference.exact.elimination import Plan, plan_sum
 from orand.inference.exact.plan import NoPlan
 from orand.model.tables import Tables
 from orand.records.sum_record import Draws, SumRecord
-from orand.runtime.arrays import Flags, Ints, owners
+from orand.runtime.arrays import Ints
 from orand.runtime.budget import Budget
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
@@ -22,7 +22,7 @@ from orand.search.sums.and_or_sum import PER_NODE
 from orand.solvers.options import Settings
 from orand.solvers.sums.plan_cache import PlanCache, digest, limits_of
 from orand.structure.caching import Caching, adaptive_caching, no_caching
-from orand.structure.cutsets import cutset_tree, w_cutset
+from orand.structure.cutsets import cutset_tree, keys_below, w_cutset
 from orand.structure.graph import primal_graph
 from orand.structure.min_fill import min_fill
 from orand.structure.pseudo_tree import PseudoTree
@@ -174,12 +174,6 @@ def and_or(goal: Goal, budget: Budget, settings: Settings) -> Engine[None]:
     yield from search_of(goal, tree, budget, settings.cache).run(goal, settings.propagate)
 
 
-def _below_cutset(tree: PseudoTree, cut: Flags) -> Ints:
-    """Return the lengths of keys that leave out the cutset, so that nothing is cached from one case
-    to the next."""
-    return np.bincount(owners(tree.context_start)[~cut[tree.context]], minlength=len(cut))
-
-
 def cutset(goal: Goal, budget: Budget, settings: Settings) -> Engine[None]:
     """Prove the record by cutset conditioning. Without a width, the cutset leaves the widest that
     the memory can hold."""
@@ -194,7 +188,7 @@ def cutset(goal: Goal, budget: Budget, settings: Settings) -> Engine[None]:
     for attempt in range(_CUTSET_ATTEMPTS):
         cut, order = yield from w_cutset(graph, width, attempt, budget.seed, budget.memory)
         tree = yield from cutset_tree(graph, cut, order, above, budget.seed, budget.memory)
-        candidates.append((search_of(goal, tree, budget, _below_cutset(tree, cut)), int(cut.sum())))
+        candidates.append((search_of(goal, tree, budget, keys_below(tree, cut)), int(cut.sum())))
         candidates = [min(candidates, key=lambda pair: pair[0].work)]
         best, size = candidates[0]
         if best.work < 1e7 * (attempt + 1):
