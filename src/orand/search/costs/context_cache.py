@@ -28,7 +28,9 @@ class Keys(NamedTuple):
     anchor: Ints  # the deepest variable of each context that is not; the virtual root if all are
 
 
-def context_keys(tree: PseudoTree, sizes: Ints, most: Ints | int | None) -> Keys:
+def context_keys(
+    tree: PseudoTree, sizes: Ints, most: Ints | int | None, skip_dead: bool = True
+) -> Keys:
     """Return keys of at most `most` variables, which with the variable's number fit a word.
 
     `most` may give a number for each variable.
@@ -36,7 +38,7 @@ def context_keys(tree: PseudoTree, sizes: Ints, most: Ints | int | None) -> Keys
     count = len(sizes)
     bits = 61 - count.bit_length()
     caching = keys_within(tree, sizes, bits, count if most is None else most)
-    cached = ~is_dead(tree) & (most is None or np.any(most))
+    cached = ~(is_dead(tree) & skip_dead) & (most is None or np.any(most))
     first = np.append((np.arange(count) + 1 << bits + 1) * cached, 0)
     return Keys(first, caching.key_start, caching.key, np.append(caching.anchor, count))
 
