@@ -23,6 +23,7 @@ from orand.structure.tree_core import core_of, with_core
 HOPELESS = 1e15  # work; some weeks
 
 _FRESH = 4.0  # work to touch an entry for the first time
+_SUMMING = 30.0  # work to add an entry of one case's result to the others', in logarithms
 _CONTENTION = 0.15  # what threads lose by sharing the cache and the memory
 _UNPRICED = 1 << 19  # entries, which is finer than any cap is kept
 _MOST_TILE = 1 << 16  # entries
@@ -96,7 +97,8 @@ def _priced(needs: Needs, cutset: list[int], leaves: Leaves, tree: Tree) -> Engi
         room = timetable.room + min(2 * largest, _MOST_TILE) + 5 * leaves.sizes.max(initial=1)
         room += tree.entries[-1] * (4 if cutset else 1)  # the result, and its sum over the cases
         room += max(copies - _UNPRICED, 0)
-        each = timetable.work * _slowdown(timetable.room) + (settings.case_work if cutset else 0)
+        each = timetable.work * _slowdown(timetable.room)
+        each += bool(cutset) * (settings.case_work + _SUMMING * tree.entries[-1])
         workers = _workers(needs, cases, each, room + 4 * tree.entries[: tree.leaves].sum())
         turns = math.ceil(cases / workers) * (1 + _CONTENTION * (workers > 1))
         work = passes * turns * each + _FRESH * timetable.room / needs.runs
