@@ -50,6 +50,7 @@ def splits(monkeypatch):
     with (
         runtime.override(slice=300),
         turns.settings.override(alone=0, least_turn=300),
-        sums.override(first_slots=16, cache_block=1, split_work=0, report_work=0, thread_bytes=0),
+        sums.override(first_slots=16, cache_block=1, cache_refills=0, report_work=0),
+        sums.override(split_work=0, thread_bytes=0),
     ):
         yield made

@@ -143,7 +143,7 @@ THRESHOLDS = {
 ON_THREADS = {
     **lowered(turns.settings, alone=0, least_turn=300),
     **lowered(runtime, slice=300),
-    **lowered(sums, cache_block=1, split_work=0, thread_bytes=0),
+    **lowered(sums, cache_block=1, cache_refills=0, split_work=0, thread_bytes=0),
 }
 ENDLESS = 2e10  # work; some twenty seconds
 

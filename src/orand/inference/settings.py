@@ -37,6 +37,7 @@ class SumSettings(Settings):
     first_slots: int = 1 << 10  # of the cache
     cache_block: int = 1 << 16  # the most words of it, or edges of a tape, that a thread claims
     split_work: float = 1  # between two splits of a search, for each byte that it holds
+    cache_refills: float = 2  # of its caches by an AND/OR search, before threads get copies of them
     thread_bytes: int = 1 << 22  # of the clauses that one more thread learns
     report_work: float = 2e7  # before its first bounds; later ones come at up to 8 times that
     most_partial_worlds: int = 1 << 19  # that one step of the sweep makes

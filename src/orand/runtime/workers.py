@@ -6,7 +6,7 @@ With one thread everything here runs in the caller's, in order, and no thread is
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -72,6 +72,25 @@ def stealing(
 
     team.spawn(part(first))
     return team.run()
+
+
+class Fork(Generic[T]):
+    """Where the two parts of a split sum meet.
+
+    Each part keeps all that is above the fork. The first to finish leaves its value and ends; the
+    other adds that to its own, and goes on upwards. So no thread ever waits for another.
+    """
+
+    def __init__(self) -> None:
+        self.first: T | None = None
+        self._lock = threading.Lock()
+
+    def meet(self, value: T) -> T | None:
+        """Return the other part's value if it is there; or else leave this one, and return None."""
+        with self._lock:
+            if (first := self.first) is None:
+                self.first = value
+        return first
 
 
 def copied(arrays: T, shared: Collection[str] = ()) -> T:

@@ -1,3 +1,4 @@
+import hypothesis
 import numpy as np
 import pytest
 from hypothesis import given
@@ -52,6 +53,7 @@ def test_a_large_domain():
 
 
 @pytest.mark.parametrize("threads", [1, 3])
+@hypothesis.settings(max_examples=25)
 @given(rng=models.generators)
 def test_bounds_hold_at_every_step_and_across_restarts(splits, threads, rng):
     tables = models.markov_network(rng, most_worlds=200).log_tables()

@@ -1,22 +1,18 @@
 """The state of one thread of a counting search: a path from the root, and its sums so far.
 
 A descent is split at its shallowest frame whose second branch is still to come. Each of the two
-keeps the whole path above that frame, and takes one branch. The first to finish leaves its value at
-their fork and ends; the other adds that to its own and goes on upwards. So no thread ever waits,
-and there are never more descents than threads.
+takes one branch, and they meet at that frame as `Fork` describes.
 """
 
 import copy
 import math
-import threading
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from orand.propagation import learning
 from orand.propagation.weighted_clauses import WeightedClauses
 from orand.runtime.arrays import Floats, Ints, zeros
-from orand.runtime.workers import copied
+from orand.runtime.workers import Fork, copied
 from orand.search.counting import tally as tallies
 from orand.search.counting.component_cache import HITS, Cache
 from orand.search.counting.components import extremes, new_components
@@ -52,15 +48,6 @@ _SHARED = (  # the arrays that are only read, and those of the cache and the tap
 )
 
 
-@dataclass
-class _Fork:
-    """A frame whose branches two descents have taken."""
-
-    depth: int
-    first: Ints | None = None  # the record of the one that ended first; empty if it has no solution
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-
 class Descent:
     def __init__(
         self,
@@ -78,7 +65,8 @@ class Descent:
         self.tally, self.cache = tally, cache
         # Long factors of the root are taken out, since their product in limbs takes quadratic time.
         self.factors: list[int] = []
-        self._forks: list[_Fork] = []
+        # Forks, with their depths. A branch leaves its record, or no words if it has no solution.
+        self._forks: list[tuple[int, Fork[Ints]]] = []
 
     @property
     def has_ended(self) -> bool:
@@ -136,7 +124,7 @@ class Descent:
         if not is_first.any():
             return None
         depth = counters[FLOOR] = int(counters[FLOOR] + 1 + is_first.argmax())
-        self._forks.append(_Fork(depth))
+        self._forks.append((depth, Fork()))
         other = copy.copy(self)
         other.factors, other._forks = list(self.factors), list(self._forks)
         other._search = copied(self._search, _SHARED)
@@ -154,21 +142,17 @@ class Descent:
 
     def reach_fork(self) -> bool:
         """Leave the value of the branch at its fork, or return True if the other's is there."""
-        with (fork := self._forks[-1]).lock:
-            if fork.first is not None:
-                return True
-            words = slice(0) if self.is_empty else tallies.top_words(self.tally)
-            fork.first = self.tally.words[words].copy()
-        return False
+        words = slice(0) if self.is_empty else tallies.top_words(self.tally)
+        return self._forks[-1][1].meet(self.tally.words[words].copy()) is not None
 
     def pass_fork(self) -> None:
         """Add the other branch's value, and go on as after a second branch that has failed."""
-        first = self._forks.pop().first
+        first = self._forks.pop()[1].first
         if first is not None and len(first):
             tallies.push_copy(self.tally, first)
             if not self.is_empty:
                 tallies.add(self.tally)
-        self._search.counters[[STEP, FLOOR]] = FAIL, self._forks[-1].depth if self._forks else 0
+        self._search.counters[[STEP, FLOOR]] = FAIL, self._forks[-1][0] if self._forks else 0
 
     def bounds(self) -> tuple[float, float]:
         """Certain bounds on the logarithm of the sum, from the branches that are finished."""
@@ -196,10 +180,10 @@ class Descent:
         for frame in self._search.frames[: self._search.counters[DEPTH] + 1].tolist():
             first = next(logs) if frame[SECOND] else -math.inf
             path.append((frame, first, next(logs, 0.0)))
-        for fork in self._forks:
+        for depth, fork in self._forks:
             if (record := fork.first) is not None:
-                frame, first, so_far = path[fork.depth]
+                frame, first, so_far = path[depth]
                 frame[SECOND] = 1
                 first = float(record.view(np.float64)[tallies.LOG]) if len(record) else -math.inf
-                path[fork.depth] = frame, first, so_far
+                path[depth] = frame, first, so_far
         return path

@@ -13,7 +13,6 @@ import numpy as np
 
 from orand.model.tables import Tables
 from orand.propagation.propagator import Propagator, new_propagator
-from orand.records.statistics import count_nodes
 from orand.records.sum_record import SumRecord
 from orand.runtime.arrays import Floats, Ints, Ints2D, grouped, zeros
 from orand.runtime.engine import Engine, slices
@@ -31,6 +30,7 @@ from orand.search.sums.and_or_sum import (
     set_state,
     slot_of,
 )
+from orand.search.sums.and_or_threads import count_search, search_all
 from orand.structure.caching import Caching
 from orand.structure.pseudo_tree import PseudoTree
 
@@ -158,22 +158,17 @@ def and_or_sum(
     caching: Caching,
     record: SumRecord,
     propagate: str | None = None,
+    threads: int = 1,
 ) -> Engine[None]:
     """Prove the sum of simplified tables, and its digits or marginals if the record wants them."""
     s = new_space(tables, tree, caching, primes_at_once(tables.sizes, record))
-    p, allowances = new_propagator(tables, propagate), slices()
+    p, propagates = new_propagator(tables, propagate), propagate not in (None, "none")
     count, moduli, stats = Remainders(), primes(), record.stats
 
-    def counted(work: int) -> int:
-        count_nodes(stats, *s.tallies.tolist())
-        s.tallies[:] = 0
-        return work
-
     def search_once() -> Engine[float]:
+        nonlocal s, p
         s.moduli[:] = [next(moduli) for _ in s.moduli]
-        begin_search(s, len(tree.order))
-        while s.counters[HERE] >= 0:
-            yield counted(search(s, p, propagate not in (None, "none"), next(allowances)))
+        s, p = yield from search_all(s, p, propagates, stats, threads)
         for residue, prime in zip(s.whole_value[-1].tolist(), s.moduli.tolist()):
             count.add(residue, prime)
         return float(s.value[-1])
@@ -187,9 +182,11 @@ def and_or_sum(
     if record.exact:
         return
     # Flow assigns variables out of the order that propagation needs, so it goes without.
-    f = _new_flow(s, tree)
+    f, allowances = _new_flow(s, tree), slices()
     while f.height[0]:
-        yield counted(_flow(s, p, f, next(allowances)))
+        work = _flow(s, p, f, next(allowances))
+        count_search(s, stats)
+        yield work
     marginals = f.marginals[:-1]
     totals = np.add.reduceat(marginals, s.state_start[:-2])
     record.prove(log_sum, marginals / np.repeat(totals, tables.sizes))

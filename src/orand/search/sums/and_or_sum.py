@@ -24,7 +24,7 @@ from orand.structure.caching import Caching, key_index
 from orand.structure.pseudo_tree import PseudoTree
 
 HERE, START, CLOCK = range(3)  # counters; HERE is -1 when no search is under way
-_OR_NODES, _AND_NODES, _ENTRIES, _HITS = range(4)  # tallies, in the order of `count_nodes`
+_OR_NODES, AND_NODES, _ENTRIES, _HITS = range(4)  # tallies, in the order of `count_nodes`
 PER_NODE = 40  # units of work
 
 
@@ -148,7 +148,7 @@ def _next_state(s: Space, p: Propagator, propagating: bool, variable: int) -> No
         s.whole_product[variable, k] = 1
     if variable < len(s.parent):  # The virtual root is no node.
         s.tallies[_OR_NODES] += state == 0
-        s.tallies[_AND_NODES] += s.product[variable] > -math.inf
+        s.tallies[AND_NODES] += s.product[variable] > -math.inf
 
 
 @inline

@@ -142,10 +142,13 @@ class Search:
     tree: PseudoTree
     caching: Caching
     work: float
+    threads: int
 
     def run(self, goal: Goal, propagate: str | None = None) -> Engine[None]:
         goal.record.stats.update(width=self.tree.width, height=self.tree.height)
-        return and_or_sum(goal.tables, self.tree, self.caching, goal.record, propagate)
+        return and_or_sum(
+            goal.tables, self.tree, self.caching, goal.record, propagate, self.threads
+        )
 
 
 def _cache_room(goal: Goal, budget: Budget) -> float:
@@ -166,7 +169,10 @@ def search_of(goal: Goal, tree: PseudoTree, budget: Budget, longest: Ints | int 
         caching = adaptive_caching(
             tree, sizes, _cache_room(goal, budget), lengths, keep_dead=marginals
         )
-    return Search(tree, caching, PER_NODE * caching.nodes(tree, sizes) * (3 if marginals else 1))
+    # The first thread's copy stays to the end. A propagator is about as large as the tables.
+    copies = _cache_room(goal, budget) // (caching.entries.sum() + goal.tables.nbytes / 8 + 1) - 1
+    work = PER_NODE * caching.nodes(tree, sizes) * (3 if marginals else 1)
+    return Search(tree, caching, work, int(min(budget.threads, max(copies, 1))))
 
 
 def and_or(goal: Goal, budget: Budget, settings: Settings) -> Engine[None]:
