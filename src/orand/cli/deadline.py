@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from orand.model.errors import OutOfTime
 from orand.runtime.clock import now
 from orand.runtime.stopping import Stopped, deadline_at, heed
 
@@ -14,21 +15,17 @@ _LEAST = 0.5  # seconds, so that a usual file gets its answer under any limit
 _LOOK = 0.02
 
 
-class OutOfTime(Exception):
-    pass
-
-
 @contextmanager
-def within(limit: float | None, doing: str = "reading", spent: float = 0) -> Iterator[None]:
-    """Raise OutOfTime once the limit has passed, of which some seconds are already spent."""
+def within(limit: float | None) -> Iterator[None]:
+    """Raise OutOfTime once the limit has passed."""
     if limit is None:
         yield
         return
     try:
-        with _timer(), deadline_at(now() + max(limit + _GRACE, _LEAST) - spent):
+        with _timer(), deadline_at(now() + max(limit + _GRACE, _LEAST)):
             yield
     except Stopped:
-        raise OutOfTime(f"--time {limit:g} ran out while {doing}, so there is no answer") from None
+        raise OutOfTime(f"--time {limit:g} ran out while reading, so there is no answer") from None
 
 
 @contextmanager

@@ -1,24 +1,15 @@
 """Commands that list their options in sections, and say where a stray argument belongs."""
 
 import os
+from typing import Any
 
 import click
 
 
 class SectionOption(click.Option):
-    section = "Options"
-
-
-class EvidenceOption(SectionOption):
-    section = "Evidence"
-
-
-class LimitOption(SectionOption):
-    section = "Limits"
-
-
-class MethodOption(SectionOption):
-    section = "Methods (no answer needs these)"
+    def __init__(self, *names: Any, section: str, **settings: Any) -> None:
+        super().__init__(*names, **settings)
+        self.section = section
 
 
 _OPTIONS_BY_SUFFIX = {".evid": "--evidence", ".csv": "--rows", ".query": "--query"}
@@ -42,13 +33,10 @@ class SectionedCommand(click.Command):
         return any(option in parameter.opts for parameter in self.params)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {SectionOption.section: []}
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (line := parameter.get_help_record(ctx)):
-                title = (
-                    parameter if isinstance(parameter, SectionOption) else SectionOption
-                ).section
-                sections.setdefault(title, []).append(line)
+                sections.setdefault(getattr(parameter, "section", "Options"), []).append(line)
         for title, lines in sections.items():
             with formatter.section(title):
                 formatter.write_dl(lines, col_max=22)

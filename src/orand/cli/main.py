@@ -15,11 +15,10 @@ from typing import Any
 import click
 
 from orand.cli import commands
-from orand.cli.deadline import OutOfTime
 from orand.cli.help import SectionedCommand
 from orand.cli.leaving import leave_at_once
 from orand.cli.output import remark
-from orand.model.errors import ImpossibleEvidence, InputError, suggestion
+from orand.model.errors import ImpossibleEvidence, InputError, OutOfTime, suggestion
 from orand.runtime import addresses
 from orand.runtime.allocator import save_addresses
 from orand.runtime.errors import OutOfMemory
@@ -27,7 +26,7 @@ from orand.runtime.loader import is_loading
 
 FAILED, BAD_INPUT, IMPOSSIBLE, OUT_OF_TIME, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 124, 130, 141
 
-_REPORTED = (InputError, ImpossibleEvidence, OutOfTime, KeyboardInterrupt, MemoryError, OSError)
+_REPORTED = (InputError, ImpossibleEvidence, KeyboardInterrupt, MemoryError, OSError)
 _THREAD_POOLS = ("OPENBLAS", "OMP", "MKL")
 
 

@@ -11,12 +11,12 @@ import click
 
 from orand.cli.completion import complete_evidence
 from orand.cli.deadline import within
-from orand.cli.help import EvidenceOption, LimitOption, MethodOption
+from orand.cli.help import SectionOption
 from orand.cli.output import FORMS, F, format_option, remark, show
 from orand.cli.policy import followed
 from orand.cli.progress import progress_line
 from orand.display import uai
-from orand.formats.files import load, load_evidence
+from orand.formats.files import load, load_assignment, load_evidence
 from orand.formats.room import capped
 from orand.formats.source import suffix_of
 from orand.model.answers import Answer
@@ -29,9 +29,10 @@ from orand.runtime.clock import now, off_the_clock
 from orand.solvers.inquiry import Interrupted
 from orand.solvers.options import CHOICES, METHODS, amount, parse_memory
 
-_evidence = functools.partial(click.option, cls=EvidenceOption)
-_limit = functools.partial(click.option, cls=LimitOption)
-_method = functools.partial(click.option, cls=MethodOption)
+_evidence, _limit, _method = (
+    functools.partial(click.option, cls=SectionOption, section=title)
+    for title in ("Evidence", "Limits", "Methods (no answer needs these)")
+)
 _FILE = click.Path(readable=False)  # completes as a file; the reader says what is wrong with one
 
 
@@ -72,6 +73,9 @@ limit_options = _together(
     _limit("--gap", type=float, metavar="G", help="Stop once the bounds are this close. [0]"),
     _limit("--seed", type=int, metavar="N", help="Of all random choices. [0]"),
 )
+cluster_option = _limit(
+    "--cluster", "executor", metavar="ADDRESS", help="Run on this Dask scheduler."
+)
 tree_options = _together(
     _method("--tree", type=click.Choice(CHOICES["tree"]), help="The kind of pseudo tree."),
     _method("--parent", multiple=True, metavar="CHILD=PARENT", help="An arc of your own tree."),
@@ -96,12 +100,28 @@ options_but_format = _together(
     _evidence("--keep", multiple=True, metavar="COLUMN", help="Of a table: copy it to the answer."),
     _evidence("--missing", multiple=True, metavar="MARK", help="Of a table: means not observed."),
     limit_options,
-    _limit("--cluster", "executor", metavar="ADDRESS", help="Run on this Dask scheduler."),
+    cluster_option,
     _limit("--checkpoint", type=_FILE, metavar="FILE", help="Keep finished work, and resume it."),
     method_options,
 )
 series_option = _evidence(
     "--series", type=_FILE, metavar="FILE", help="Of a dynamic network: a CSV line for each step."
+)
+best_options = _together(
+    click.option("--top", type=click.IntRange(1), default=1, metavar="K", help="List the K best."),
+    click.option(
+        "--start",
+        type=_FILE,
+        metavar="FILE",
+        help="A first assignment: an earlier answer as JSON or CSV.",
+    ),
+)
+distance_option = click.option(
+    "--distance",
+    type=click.IntRange(1),
+    default=1,
+    metavar="D",
+    help="With --top: any two differ in D variables or more.",
 )
 question_options = _together(format_option(*FORMS, "uai"), options_but_format)
 
@@ -179,23 +199,24 @@ def ask(
 ) -> None:
     """Read the model, put `question(model, **options)` to it and print the answer.
 
-    `writers` make the lines of the question's own formats."""
-    by_rows = flags.get("rows") is not None
-    by_steps = (
-        flags.get("series") is not None and click.get_current_context().command.name != "partition"
-    )
-    by_rows = by_rows or by_steps
+    The command's own flags are among the options. `writers` make the lines of its own formats."""
+    name = str(click.get_current_context().command.name)
+    by_steps = flags.get("series") is not None and name != "partition"
+    by_rows = flags.get("rows") is not None or by_steps
     form = flags.pop("form") or ("csv" if by_rows and not sys.stdout.isatty() else default_form)
-    task = _uai_task(by_rows) if form == "uai" else None
+    if form == "uai" and (by_rows or name not in uai.TASKS):
+        raise InputError(f"--format uai holds one answer of {', '.join(uai.TASKS)}")
     if by_rows and form in writers:
         raise InputError(f"--format {form} holds one answer, and so takes no --rows")
     model, options, reading = prepare(path, flags)
+    if "start" in options:
+        options["start"] = load_assignment(options["start"], model)
 
     def print_answer(answer: Any) -> None:
         if isinstance(answer, Answer):
             answer = dataclasses.replace(answer, seconds=answer.seconds + reading)
-        if task:
-            sys.stdout.writelines(uai.pieces(task, answer))
+        if form == "uai":
+            sys.stdout.writelines(uai.pieces(uai.TASKS[name], answer))
         elif form in writers:
             sys.stdout.writelines(writers[form](model, answer))
         else:
@@ -212,10 +233,3 @@ def ask(
         print_answer(stop.answer)
         raise
     print_answer(answer)
-
-
-def _uai_task(by_rows: bool) -> str:
-    name = click.get_current_context().command.name
-    if by_rows or name not in uai.TASKS:
-        raise InputError(f"--format uai holds one answer of {', '.join(uai.TASKS)}")
-    return uai.TASKS[name]

@@ -93,19 +93,13 @@ class _Atom(NamedTuple):
     states: frozenset[int]
 
 
-class _Junction(NamedTuple):
-    rank: int  # the least of its parts'
-    conjunctive: bool
-    parts: frozenset["_Open"]
-
-
 class _Threshold(NamedTuple):
-    rank: int
+    rank: int  # the least of its parts'
     least: int
-    parts: tuple["_Open", ...]
+    parts: tuple["_Open", ...] | frozenset["_Open"]
 
 
-_Open: TypeAlias = _Atom | _Junction | _Threshold
+_Open: TypeAlias = _Atom | _Threshold
 _Residual: TypeAlias = bool | _Open
 
 
@@ -114,16 +108,16 @@ def _at_least(least: int, parts: list[_Residual]) -> _Residual:
     open_ = tuple(part for part in parts if not isinstance(part, bool))
     if not 0 < least <= len(open_):
         return least <= 0
-    return _Threshold(min(part.rank for part in open_), least, open_)
+    rank = min(part.rank for part in open_)
+    if 1 < least < len(open_):
+        return _Threshold(rank, least, open_)
+    # In a disjunction or a conjunction, order and repeats make no difference.
+    distinct = frozenset(open_)
+    return _Threshold(rank, min(least, len(distinct)), distinct) if len(distinct) > 1 else open_[0]
 
 
 def _joined(conjunctive: bool, parts: list[_Residual]) -> _Residual:
-    if any(part is (not conjunctive) for part in parts):
-        return not conjunctive
-    open_ = frozenset(part for part in parts if not isinstance(part, bool))
-    if len(open_) < 2:
-        return next(iter(open_), conjunctive)
-    return _Junction(min(part.rank for part in open_), conjunctive, open_)
+    return _at_least(len(parts) if conjunctive else 1, parts)
 
 
 def _after(residual: _Open, rank: int, state: int) -> _Residual:
@@ -132,10 +126,7 @@ def _after(residual: _Open, rank: int, state: int) -> _Residual:
         return residual
     if isinstance(residual, _Atom):
         return state in residual.states
-    parts = [_after(part, rank, state) for part in residual.parts]
-    if isinstance(residual, _Threshold):
-        return _at_least(residual.least, parts)
-    return _joined(residual.conjunctive, parts)
+    return _at_least(residual.least, [_after(part, rank, state) for part in residual.parts])
 
 
 def _of_node(node: Node, rank: dict[int, int]) -> _Residual:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orand.formats.nodes import mended
+from orand.formats.nodes import FILE_TOLERANCE
 from orand.formats.room import claim
 from orand.formats.scanner import culprit, scan_floats, spaced
 from orand.formats.source import MAX_ENTRIES, FilePath, Source, blanked, quoted
@@ -149,7 +149,7 @@ class _Reader:
         tables = Tables(variables.sizes, scope_start, scope, start, np.empty(start[-1]))
         _Filler(self, variables, tables).fill()
         try:
-            return BayesianNetwork.from_conditionals(variables, mended(tables))
+            return BayesianNetwork.from_conditionals(variables, tables, tolerance=FILE_TOLERANCE)
         except BadTable as error:
             raise self.source.error(str(error), self.blocks[error.table].offset) from None
 

@@ -37,9 +37,9 @@ class Grammar:
         """Yield each block when it closes, after the block that it lies in, or an empty one."""
         stack = [Block([], error := source.error, -1, {}, "")]
         for found in self._statement.finditer(source.data):
-            key, end = found[2], found[4]
+            key, value, end = found.group(2, 3, 4)
             if key and end in (b";", b"}"):
-                stack[-1].fields[key.lower().decode("latin-1")] = found[3]
+                stack[-1].fields[key.lower().decode("latin-1")] = value
                 if end == b";":
                     continue
             blame = Place(error, found.start(1))

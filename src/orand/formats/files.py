@@ -52,6 +52,7 @@ WRITERS = {
 PEDIGREES = (".ped", ".pre")
 
 _LARGE = 16 << 20  # bytes
+_RARE = 100_000  # objects between two passes of the collector
 
 
 def load(path: FilePath) -> Model:
@@ -166,12 +167,12 @@ def _module(path: FilePath, suffixes: dict[str, str], verb: str) -> ModuleType:
 
 @contextlib.contextmanager
 def _without_collection(path: FilePath) -> Iterator[None]:
-    """Pause the garbage collector for a large file: readers make millions of objects and no
-    garbage.
+    """Pause the garbage collector: readers make millions of objects and no garbage.
 
-    A smaller file goes without, since the pass that follows would also visit a newly loaded Numba.
+    Where it runs rarely anyway, as in the command, a small file goes without, since the pass that
+    follows would also visit a newly loaded Numba.
     """
-    if paused := gc.isenabled() and stored_size(path) > _LARGE:
+    if paused := gc.isenabled() and (gc.get_threshold()[0] < _RARE or stored_size(path) > _LARGE):
         gc.disable()
     try:
         yield

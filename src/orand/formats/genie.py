@@ -19,7 +19,6 @@ from orand.formats.nodes import (
     declare,
     deterministic,
     interned,
-    mend_rows,
     noted,
     numbers_in,
     renamed,
@@ -56,7 +55,7 @@ def read(path: FilePath) -> Model:
     document, scanner = Document(path, "smile"), Scanner()
     named, later = dict[str, Node](), dict[str, Node]()  # of the first slice, and of the others
     combining, real, plate, note = dict[str, str | None](), dict[str, str](), set[str](), NO_NOTE
-    by_pyagrum = bool(_BY_PYAGRUM.search(next(document.source.pieces(), b"")))
+    by_pyagrum = bool(_BY_PYAGRUM.search(document.source.head))
     for element, blame in document.entries():
         if document.section == "dynamic":
             if attribute(element, "order") != "1":
@@ -126,8 +125,8 @@ def _node(element: Element, blame: Blame, scanner: Scanner, states: tuple[str, .
     if element.tag not in _ELEMENTS:
         raise node.error(f"is of type {quoted(element.tag)}, which cannot be read")
     node.kind, numbers = _ELEMENTS[element.tag]
-    states = states or tuple([attribute(state, "id") for state in element.findall("state")])
-    node.states = interned(states)
+    listed = [state.get("id") or attribute(state, "id") for state in element.findall("state")]
+    node.states = states or interned(tuple(listed))
     node.parents = tuple(_words(element, "parents"))
     if element.tag == "deterministic":
         node.table = deterministic(node, _words(element, "resultingstates"), {})
@@ -185,11 +184,11 @@ def _noisy_max(
         needed = f"{sum(sizes)} strengths and {(sum(sizes) + 1) * width} parameters"
         raise InputError(f"node {name} needs {needed}")
     rows, effects, first = parameters.reshape(-1, width), [], 0
-    mend_rows(parameters, np.arange(0, parameters.size + 1, width), FILE_TOLERANCE)
     for size in sizes:
         order = strengths[first : first + size]
         if set(order) != set(map(str, range(size))):
             raise InputError(f"the strengths of node {name} must list each state of each parent")
         effects.append(rows[first + np.argsort(list(map(int, order)))])
         first += size
-    return NoisyMaxFactor(variables, parents, child, effects, rows[-1], np.arange(width)[::-1])
+    levels = np.arange(width)[::-1]
+    return NoisyMaxFactor(variables, parents, child, effects, rows[-1], levels, FILE_TOLERANCE)

@@ -1,7 +1,7 @@
 """Hugin's NET language: discrete chance, decision and utility nodes with tables."""
 
 import itertools
-import math
+import sys
 from collections.abc import Iterator
 
 from orand.formats.blocks import Block, Grammar
@@ -58,7 +58,7 @@ def read(path: FilePath) -> Model:
         if node.kind == "chance" and node.table is not None:
             node.table[(node.table < 0) & (node.table >= -_ROUNDING)] = 0
     # Hugin normalises every row, so a table may hold counts.
-    return assemble(renamed(named, real), source.error, math.inf, note)
+    return assemble(renamed(named, real), source.error, sys.float_info.max, note)
 
 
 def _note(source: Source, block: Block, name: str) -> Note:

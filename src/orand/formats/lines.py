@@ -3,7 +3,7 @@
 import io
 from typing import Any
 
-from orand.formats.source import Stream, encoding_of
+from orand.formats.source import Stream
 
 
 class _Pieces(io.RawIOBase):
@@ -22,6 +22,4 @@ class _Pieces(io.RawIOBase):
 
 def lines_of(stream: Stream, newline: str) -> io.TextIOWrapper:
     """Return the stream as an open text file; `newline` is as for `open`."""
-    return io.TextIOWrapper(
-        io.BufferedReader(_Pieces(stream)), encoding_of(stream), "replace", newline
-    )
+    return io.TextIOWrapper(io.BufferedReader(_Pieces(stream)), stream.encoding, "replace", newline)

@@ -13,7 +13,7 @@ from xml.parsers import expat
 
 from orand.formats.nodes import Blame, Place
 from orand.formats.room import claim
-from orand.formats.source import FilePath, Stream, encoding_of, quoted
+from orand.formats.source import FilePath, Stream, quoted
 from orand.model.batches import chunks
 from orand.model.errors import InputError
 
@@ -116,7 +116,7 @@ def _encoding(source: Stream) -> str:
     """Return the encoding. Editors write UTF-8 under any declaration, so a declaration counts only
     for bytes that cannot be UTF-8.
     """
-    found, declared = encoding_of(source), _ENCODING.match(next(source.pieces(), b""))
+    found, declared = source.encoding, _ENCODING.match(source.head)
     if found == "utf-8" or not declared or declared[1].lower().startswith(b"utf"):
         return found
     with contextlib.suppress(LookupError, ValueError):
@@ -127,7 +127,10 @@ def _encoding(source: Stream) -> str:
 
 def attribute(element: Element, name: str) -> str:
     """Return an attribute whose name may be in either case, or ""."""
-    return element.get(name) or {key.lower(): v for key, v in element.items()}.get(name, "")
+    for key, value in element.items():
+        if key.lower() == name:
+            return value
+    return ""
 
 
 def texts(element: Element, tag: str) -> tuple[str, ...]:

@@ -84,7 +84,9 @@ class MpsSections:
         """The text without what HiGHS would misread. Call `maximises` first."""
         for section in b"RHS", b"RANGES", b"BOUNDS":
             self._drop_later_sets(section)
-        text, named = bytearray(self._data), self._value(b"OBJNAME")
+        if not (named := self._value(b"OBJNAME")) and not self._dropped:
+            return self._data
+        text = bytearray(self._data)
         for offset in self._dropped:
             text[offset : offset + 1] = b"*"
         if named:

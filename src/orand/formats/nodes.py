@@ -13,15 +13,14 @@ import numpy as np
 from orand.formats.room import claim
 from orand.formats.scanner import Scanner
 from orand.formats.source import MAX_ENTRIES, quoted
-from orand.model.batches import rows
 from orand.model.conditionals import CompactConditional
 from orand.model.errors import InputError, suggestion
 from orand.model.influence import InfluenceDiagram
-from orand.model.networks import ROW_TOLERANCE, BadTable, BayesianNetwork, CompactFactor, check_size
+from orand.model.networks import BadTable, BayesianNetwork, CompactFactor, check_size
 from orand.model.notes import NO_NOTE, Note, Notes
 from orand.model.tables import Tables
 from orand.model.variables import Variables
-from orand.runtime.arrays import Floats, Ints, ints, starts
+from orand.runtime.arrays import Floats, ints, starts
 
 Kind: TypeAlias = Literal["chance", "decision", "utility"]
 Blame: TypeAlias = Callable[[str], InputError]  # adds a place in a file to a message
@@ -149,25 +148,6 @@ def deterministic(node: Node, outcomes: Sequence[str], aliases: dict[str, int]) 
     return table.ravel()
 
 
-def mend_rows(values: Floats, start: Ints, tolerance: float) -> None:
-    """Rescale in place the rows that a model would refuse, but that sum to 1 within `tolerance`.
-
-    The model rescales the closer ones itself, and a second rounding would change their last digits.
-    """
-    with np.errstate(all="ignore"):
-        sums = np.add.reduceat(values, start[:-1])
-        off = np.abs(sums - 1) - 1e-12
-        if (mended := (off > ROW_TOLERANCE) & (off <= tolerance) & (sums > 0)).any():
-            values /= np.repeat(np.where(mended & np.isfinite(sums), sums, 1), np.diff(start))
-
-
-def mended(conditionals: Tables, tolerance: float = FILE_TOLERANCE) -> Tables:
-    """Apply `mend_rows` to every row, and return the same tables."""
-    for _, values, start in rows(conditionals):
-        mend_rows(values, start, tolerance)
-    return conditionals
-
-
 def assemble(
     named: dict[str, Node],
     blame: Blame = InputError,
@@ -203,9 +183,9 @@ def _model(
     tabled = [node for node in chance if node.gate is None]
     gated = [node for node in chance if node.gate is not None]
     gates = [_bound(variables, node) for node in gated]
-    tables = mended(_packed(variables, tabled), tolerance)
+    tables = _packed(variables, tabled)
     try:
-        return BayesianNetwork.from_conditionals(variables, tables, gates)
+        return BayesianNetwork.from_conditionals(variables, tables, gates, tolerance)
     except BadTable as error:
         raise [*tabled, *gated][error.table].blame(str(error)) from None
 
@@ -270,14 +250,10 @@ def _diagram(
         for node in nodes
         if node.kind == "decision"
     }
+    tables, rewards = _packed(variables, chance), _packed(variables, utilities)
+    names = [node.name for node in utilities]
     try:
-        return InfluenceDiagram.from_tables(
-            variables,
-            mended(_packed(variables, chance), tolerance),
-            decisions,
-            _packed(variables, utilities),
-            [node.name for node in utilities],
-        )
+        return InfluenceDiagram.from_tables(variables, tables, decisions, rewards, names, tolerance)
     except BadTable as error:
         blame = chance[error.table].blame if error.table < len(chance) else InputError
         raise blame(str(error)) from None

@@ -37,7 +37,7 @@ _BINARIES = re.compile(
     r"(?ims)^[ \t]*(?:binary|binaries|bin)\s(.*?)"
     r"(?=^[ \t]*(?:generals?|gen|integers?|semi-continuous|semis?|sos|bounds?|end)\b)"
 )
-_LONG_DIGITS = bytes.maketrans(b"123456789.E+", b"0000000000e-")
+_LONG_DIGITS = bytes.maketrans(b"123456789.E", b"0000000000e")
 _LONG_NUMBER = re.compile(
     rb"(?<![^\s:<>=+-])(?=[\d.]{16}|[\d.]+[eE][-+]?\d{3})(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,9})?"
 )
@@ -79,8 +79,8 @@ def read(path: FilePath) -> ZeroOneProgram:
 
 def _check_digits(source: Source, suffix: str) -> None:
     """Refuse a number that would be taken for another, since HiGHS reads floats."""
-    shapes = source.data.translate(_LONG_DIGITS)
-    if not any(shape in shapes for shape in (b"0" * 16, b"0e000", b"0e-000")):
+    shapes = source.data.translate(_LONG_DIGITS, b"+-")
+    if b"0" * 16 not in shapes and not re.search(rb"e000(?<=0e000)", shapes):
         return
     text = _COMMENT[suffix].sub(blanked, b"\n" + source.data)
     for found in _LONG_NUMBER.finditer(text):

@@ -189,14 +189,19 @@ class Stream:
     def pieces(self) -> Iterator[bytes]:
         return _text(self.path) if self._kept is None else pieces_of(self._kept)
 
+    @cached_property
+    def head(self) -> bytes:
+        """The first piece."""
+        return next(self.pieces(), b"")
 
-def encoding_of(source: Stream) -> str:
-    """Return UTF-8 or, where the bytes cannot be that, Latin-1 as Windows extends it."""
-    try:
-        collections.deque(codecs.iterdecode(source.pieces(), "utf-8"), maxlen=0)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+    @cached_property
+    def encoding(self) -> str:
+        """UTF-8 or, where the bytes cannot be that, Latin-1 as Windows extends it."""
+        try:
+            collections.deque(codecs.iterdecode(self.pieces(), "utf-8"), maxlen=0)
+        except UnicodeDecodeError:
+            return "cp1252"
+        return "utf-8"
 
 
 class Source(Stream):
@@ -209,10 +214,6 @@ class Source(Stream):
 
     def pieces(self) -> Iterator[bytes]:
         return pieces_of(self.data)
-
-    @cached_property
-    def encoding(self) -> str:
-        return encoding_of(self)
 
     @property
     def text(self) -> str:

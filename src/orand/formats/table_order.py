@@ -27,7 +27,7 @@ _STATED = re.compile(f"(?:#|<!--) *({FIRST_FASTEST}|{LAST_FASTEST})".encode(), r
 
 def stated_order(source: Stream) -> str | None:
     """The order that a comment near the top of the file states, if any does."""
-    found = _STATED.search(next(source.pieces(), b"")[:4096])
+    found = _STATED.search(source.head[:4096])
     return found[1].decode().lower() if found else None
 
 

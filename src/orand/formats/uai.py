@@ -30,7 +30,7 @@ _BYTES_PER_OBSERVATION = 250
 
 def read(path: FilePath) -> Model:
     source = Stream(path)
-    if _BY_AGRUM.match(next(source.pieces(), b"")):
+    if _BY_AGRUM.match(source.head):
         fault = (
             "this file is in pyAgrum's layout, where tables do not follow the order of scopes;"
             " use orand.from_pyagrum, or save a Bayesian network as .bifxml"
@@ -69,7 +69,7 @@ def as_written(variables: Variables, tables: Tables) -> MarkovNetwork:
     conditional = tables.number == len(variables) > 0 and np.diff(tables.scope_start).all()
     if conditional and row_error(tables) <= ROUNDING:
         with contextlib.suppress(InputError):
-            return BayesianNetwork.from_conditionals(variables, tables, rescale=False)
+            return BayesianNetwork.from_conditionals(variables, tables, tolerance=None)
     return MarkovNetwork.from_tables(variables, tables)
 
 

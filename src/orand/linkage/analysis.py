@@ -7,7 +7,6 @@ from typing import Any, Literal, Unpack
 from orand.formats.room import capped
 from orand.formats.source import FilePath
 from orand.linkage.answers import LinkageAnswer
-from orand.linkage.engines.likelihood import TimeRanOut
 from orand.linkage.files.reading import read
 from orand.linkage.model.sharing_scores import Statistic
 from orand.linkage.questions.along_the_map import Positions
@@ -21,7 +20,7 @@ from orand.linkage.questions.npl import npl as test_sharing
 from orand.linkage.questions.scan import scan
 from orand.linkage.questions.two_point import two_point as score_markers
 from orand.linkage.study import Study
-from orand.model.errors import InputError
+from orand.model.errors import InputError, OutOfTime
 from orand.runtime.clock import now
 from orand.runtime.stopping import Stopped, deadline_at
 from orand.solvers.options import Options, budget_of
@@ -100,7 +99,8 @@ def analyse(
             ).select(markers, families)
             study = study if thin is None else study.thinned(thin)
     except Stopped:
-        raise TimeRanOut(f"the time, {limits.time:g} s, ran out while reading") from None
+        fault = f"the time, {limits.time:g} s, ran out while reading, so there is no answer"
+        raise OutOfTime(fault) from None
     if drop_errors or drop_unlikely:
         left = None if options.get("time") is None else max(end - now(), 0)
         memory, threads = options.get("memory"), options.get("threads")

@@ -10,6 +10,10 @@ class ImpossibleEvidence(OrandError, ValueError):
     """Evidence of probability zero. The command exits with 3."""
 
 
+class OutOfTime(InputError):
+    """The time ran out before there was any answer to give. The command exits with 124."""
+
+
 def bridge_from(foreign: object) -> str:
     """Return advice for an object of another library that Orand can convert, or else ""."""
     modules = {kind.__module__.partition(".")[0].lower() for kind in type(foreign).__mro__}

@@ -16,7 +16,15 @@ from orand.model.conditionals import Distribution, ScopedArray, conditionals_of
 from orand.model.editing import Edit
 from orand.model.errors import InputError
 from orand.model.labelled import LabelledTable
-from orand.model.networks import BayesianNetwork, Model, Scope, check_size, directed_cycle, shaped
+from orand.model.networks import (
+    ROW_TOLERANCE,
+    BayesianNetwork,
+    Model,
+    Scope,
+    check_size,
+    directed_cycle,
+    shaped,
+)
 from orand.model.tables import Tables, pack
 from orand.model.variables import Domains, Name, Variables, as_list
 from orand.runtime.arrays import Flags, Ints, full, ints, owners, starts
@@ -98,13 +106,15 @@ class InfluenceDiagram(Model):
         decisions: Mapping[int, Sequence[int]],
         utilities: Tables,
         utility_names: Sequence[str] | None = None,
+        tolerance: float = ROW_TOLERANCE,
     ) -> Self:
         """Return a diagram of flat tables.
 
-        A `BadTable` that this raises counts those of `chance`.
+        A `BadTable` that this raises counts those of `chance`, whose rows must sum to 1 within the
+        `tolerance`.
         """
         model = cls.__new__(cls)
-        model._adopt(variables, chance, decisions, utilities, utility_names)
+        model._adopt(variables, chance, decisions, utilities, utility_names, tolerance)
         return model
 
     def table(self, name: Name) -> LabelledTable:
@@ -323,16 +333,17 @@ class InfluenceDiagram(Model):
         decisions: Mapping[int, Sequence[int]],
         utilities: Tables,
         names: Sequence[str] | None,
+        tolerance: float = ROW_TOLERANCE,
     ) -> None:
         self.variables, self.utilities = variables, utilities
         self.decisions = {int(d): tuple(map(int, parents)) for d, parents in decisions.items()}
         numbered = (f"utility {number}" for number in range(utilities.number))
         self.utility_names = tuple(map(str, numbered if names is None else names))
-        self._adopt_chance(chance)
+        self._adopt_chance(chance, tolerance)
         self._check_arcs()
         self._check_utilities()
 
-    def _adopt_chance(self, chance: Tables) -> None:
+    def _adopt_chance(self, chance: Tables, tolerance: float) -> None:
         """Check and rescale the conditionals, as a Bayesian network's with uniform decisions."""
         sizes = self.variables.sizes
         self._table_of = full(len(sizes), -1)
@@ -341,8 +352,8 @@ class InfluenceDiagram(Model):
             raise InputError(f"decision {self.variables.name(min(both))!r} has probabilities")
         uniform = (([d], np.full(sizes[d], 1 / sizes[d])) for d in self.decisions)
         tables = chance.joined(pack(sizes, uniform, np.float64))
-        rescaled = BayesianNetwork.from_conditionals(self.variables, tables).tables.values
-        self.chance = chance._replace(values=rescaled[: len(chance.values)])
+        rescaled = BayesianNetwork.from_conditionals(self.variables, tables, (), tolerance).tables
+        self.chance = chance._replace(values=rescaled.values[: len(chance.values)])
 
     def family_arcs(self) -> tuple[Ints, Ints]:
         """Return the tails and the heads of the arcs, with a loop at each chance variable."""

@@ -253,7 +253,7 @@ class BayesianNetwork(MarkovNetwork):
         named = Variables.of(variables)
         own, gates = conditionals_of(named, tables)
         self._adopt_weights(named, own, False)
-        self._adopt_families(gates, rescale=True)
+        self._adopt_families(gates, ROW_TOLERANCE)
 
     @classmethod
     def from_conditionals(
@@ -261,15 +261,15 @@ class BayesianNetwork(MarkovNetwork):
         variables: Variables,
         tables: Tables,
         gates: Iterable[CompactConditional] = (),
-        *,
-        rescale: bool = True,
+        tolerance: float | None = ROW_TOLERANCE,
     ) -> Self:
         """Return the network of flat tables and gates, in whose scopes the child comes last.
 
-        Rows are rescaled in place, unless the caller knows that they sum to 1.
+        Rows that sum to 1 within the `tolerance` are rescaled in place, and others are refused.
+        With None, the caller knows that they sum to 1.
         """
         model = cls.from_tables(variables, tables)
-        model._adopt_families(gates, rescale)
+        model._adopt_families(gates, tolerance)
         return model
 
     def table(self, name: Name) -> LabelledTable:
@@ -327,12 +327,12 @@ class BayesianNetwork(MarkovNetwork):
             raise InputError("remove variables, and change their states, before constraining")
         new, gates = conditionals_of(edit.variables, tables or {})
         given = BayesianNetwork.from_tables(edit.variables, new)
-        given._rescale_rows()  # The tables that are kept are not rounded a second time.
+        given._rescale_rows(
+            ROW_TOLERANCE
+        )  # The tables that are kept are not rounded a second time.
         own, replaced = edit.conditionals(self.tables, new, [gate.child for gate in gates])
         kept = [edit.kept_gate(gate) for gate in self.gates if not replaced[gate.child]]
-        model = BayesianNetwork.from_conditionals(
-            edit.variables, own, [*kept, *gates], rescale=False
-        )
+        model = BayesianNetwork.from_conditionals(edit.variables, own, [*kept, *gates], None)
         model.compact, model.notes = model.compact + constraints, edit.kept_notes(self.notes)
         return model
 
@@ -349,7 +349,7 @@ class BayesianNetwork(MarkovNetwork):
     def _describe(self, table: int) -> str:
         return f"the table of {self._scope_names(table)[-1]!r}"
 
-    def _adopt_families(self, gates: Iterable[CompactConditional], rescale: bool) -> None:
+    def _adopt_families(self, gates: Iterable[CompactConditional], tolerance: float | None) -> None:
         """Take the gates, and check that every variable has one distribution and no cycle."""
         self.compact = self.gates = tuple(gates)
         tables, name = self.tables, self.variables.name
@@ -363,17 +363,17 @@ class BayesianNetwork(MarkovNetwork):
             raise InputError(f"variable {name(int(wrong[0]))!r} has {fault}")
         self._family_of = np.empty_like(children)
         self._family_of[children] = np.arange(len(children))
-        if rescale:
-            self._rescale_rows()
+        if tolerance is not None:
+            self._rescale_rows(tolerance)
         if cycle := directed_cycle(*self.family_arcs()):
             path = " -> ".join(map(name, [*cycle, cycle[0]]))
             raise BadTable(f"the arcs form a cycle: {path}", int(self._family_of[cycle[0]]))
 
-    def _rescale_rows(self) -> None:
+    def _rescale_rows(self, tolerance: float) -> None:
         for offset, values, start in rows(self.tables):
             with np.errstate(over="ignore"):
                 sums = np.add.reduceat(values, start[:-1])
-            if len(wrong := np.flatnonzero(np.abs(sums - 1) > ROW_TOLERANCE + 1e-12)):
+            if len(wrong := np.flatnonzero((np.abs(sums - 1) > tolerance + 1e-12) | (sums == 0))):
                 table = self._table_at(entry := offset + int(start[wrong[0]]))
                 row = f" ({', '.join(at)})" if (at := self._states_at(entry)[:-1]) else ""
                 fault = f"the row{row} of {self._describe(table)} sums to {sums[wrong[0]]:.6g}"

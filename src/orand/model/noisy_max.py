@@ -53,10 +53,11 @@ class NoisyMaxFactor(CompactConditional):
         effects: Sequence[ArrayLike],
         leak: ArrayLike,
         levels: ArrayLike,
+        tolerance: float = ROW_TOLERANCE,
     ) -> None:
         self.parents, self.child, self.levels = tuple(parents), child, ints(levels)
         self.scope, self.text = (*parents, child), f"the noisy-MAX of {variables.name(child)!r}"
-        count = int(variables.sizes[child])
+        count, self._tolerance = int(variables.sizes[child]), tolerance
         if len(set(self.scope)) < len(self.scope):
             raise InputError(f"{self} names a variable twice")
         if len(effects) != len(parents) or sorted(self.levels.tolist()) != list(range(count)):
@@ -105,7 +106,7 @@ class NoisyMaxFactor(CompactConditional):
         if rows.shape != shape:
             raise InputError(f"{self} needs an array of numbers of shape {shape} for {whose}")
         sums = rows.sum(axis=-1, keepdims=True)
-        if not ((rows >= 0).all() and (np.abs(sums - 1) <= ROW_TOLERANCE + 1e-12).all()):
+        if not ((rows >= 0).all() and (np.abs(sums - 1) <= self._tolerance + 1e-12).all()):
             raise InputError(f"{self} needs probabilities that sum to 1 for {whose}")
         rescaled: Floats = (rows / sums)[..., self.levels]
         return rescaled

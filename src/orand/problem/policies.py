@@ -71,4 +71,4 @@ def network_under(
             domains[name] = (values.astype(int) if is_whole else values).tolist()
         variables = Variables.of(domains)
     tables = model.chance.joined(pack(variables.sizes, nodes, np.float64))
-    return BayesianNetwork.from_conditionals(variables, tables, rescale=False)
+    return BayesianNetwork.from_conditionals(variables, tables, tolerance=None)

@@ -6,7 +6,7 @@ import click
 
 from orand.cli.policy import policy_of
 from orand.cli.question import ask, question_options
-from orand.model.influence import InfluenceDiagram, Recall
+from orand.model.influence import InfluenceDiagram
 from orand.model.networks import Model
 from orand.queries.decide import (
     decide,
@@ -35,7 +35,6 @@ def command(
     distribution: bool,
     observe: str | None,
     before: str | None,
-    recall: Recall | None,
     **flags: Any,
 ) -> None:
     """The best policy of an influence diagram, and its expected utility.
@@ -55,7 +54,7 @@ def command(
         question = functools.partial(_following, of_policy, policy or "best")
     elif observe is not None:
         question = functools.partial(value_of_information, variable=observe, before=before)
-    ask(model, functools.partial(question, recall=recall), flags)
+    ask(model, question, flags)
 
 
 def _following(question: Callable[..., Any], word: str, model: Model, **options: Any) -> Any:

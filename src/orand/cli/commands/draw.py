@@ -95,28 +95,8 @@ def command(
             del options["radius"], options["sums"]
             _save_bounds(subject, question, options, output)
         else:
-            picture = draw(
-                subject, kind, around=around or None, posteriors=not no_posteriors, **options
-            )
-            _save(picture, output)
-
-
-def _save(picture: Picture, output: str) -> None:
-    """Save a picture. Python handles no signal within Graphviz, so Ctrl-C then ends the process."""
-    handler = signal.getsignal(signal.SIGINT)
-    if (
-        handler is not signal.default_int_handler
-        or threading.current_thread() is not threading.main_thread()
-    ):
-        picture.save(output)
-        return
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    try:
-        contents = picture.render(suffix_of(output).removeprefix("."))
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    with replacing(output) as file:
-        file.write(contents)
+            options["around"], options["posteriors"] = around or None, not no_posteriors
+            _save(draw(subject, kind, **options), output)
 
 
 def _save_bounds(model: Model, name: str | None, options: dict[str, Any], output: str) -> None:
@@ -127,3 +107,19 @@ def _save_bounds(model: Model, name: str | None, options: dict[str, Any], output
         draw(stop.answer, "bounds").save(output)
         raise
     draw(answer, "bounds").save(output)
+
+
+def _save(picture: Picture, output: str) -> None:
+    """Save a picture. Python handles no signal within Graphviz, so Ctrl-C then ends the process."""
+    handler = signal.getsignal(signal.SIGINT)
+    is_main = threading.current_thread() is threading.main_thread()
+    if handler is not signal.default_int_handler or not is_main:
+        picture.save(output)
+        return
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        contents = picture.render(suffix_of(output).removeprefix("."))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    with replacing(output) as file:
+        file.write(contents)

@@ -3,10 +3,9 @@ from typing import Any
 
 import click
 
-from orand.cli.help import LimitOption
 from orand.cli.output import format_option, show
 from orand.cli.progress import progress_line
-from orand.cli.question import limit_options, prepare
+from orand.cli.question import cluster_option, limit_options, prepare
 from orand.formats.files import load, save, writer
 from orand.learning.estimation import estimate
 from orand.model.dynamic import DynamicNetwork
@@ -42,7 +41,7 @@ def _prior(text: str) -> Any:
 @click.option("--tolerance", type=float, metavar="T", help="The least gain for each case. [1e-7]")
 @format_option("text", "json")
 @limit_options
-@click.option("--cluster", "executor", cls=LimitOption, metavar="ADDRESS", help="A Dask scheduler.")
+@cluster_option
 def command(model: str, data: str, output: str, form: str | None, **flags: Any) -> None:
     """Fit the tables of a MODEL to the rows of a CSV file, which may have gaps.
 

@@ -17,7 +17,7 @@ from orand.model.networks import Model
 @format_option()
 @evidence_options
 @limit_options
-def command(model: str, event: str, top: int, plot: str | None, **flags: Any) -> None:
+def command(model: str, plot: str | None, **flags: Any) -> None:
     """Which findings mattered to an EVENT, what to test next, and which parameters it leans on.
 
     \b
@@ -26,7 +26,7 @@ def command(model: str, event: str, top: int, plot: str | None, **flags: Any) ->
     """
 
     def question(loaded: Model, **options: Any) -> SensitivityAnswer:
-        answer = explain(loaded, event, top, **options)
+        answer = explain(loaded, **options)
         if plot is not None:
             from orand.display.pictures.sensitivity import sensitivity_chart
 

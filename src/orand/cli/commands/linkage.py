@@ -3,14 +3,12 @@ from typing import Any
 
 import click
 
-from orand.cli.deadline import OutOfTime
-from orand.cli.help import LimitOption, SectionedCommand
+from orand.cli.help import SectionedCommand
 from orand.cli.output import format_option, remark, show
 from orand.cli.progress import describe, progress_line
-from orand.cli.question import limit_options
+from orand.cli.question import cluster_option, limit_options
 from orand.linkage.analysis import analyse
 from orand.linkage.answers import LinkageAnswer
-from orand.linkage.engines.likelihood import TimeRanOut
 from orand.linkage.files.lines import is_number
 from orand.linkage.questions.along_the_map import CurveProgress
 from orand.model.errors import InputError
@@ -62,9 +60,7 @@ class _WithLists(SectionedCommand):
 @click.option("--plot", metavar="FILE", help="Draw the LOD scores: .svg, .png or .pdf.")
 @format_option()
 @limit_options
-@click.option(
-    "--cluster", "executor", cls=LimitOption, metavar="ADDRESS", help="Run on this Dask scheduler."
-)
+@cluster_option
 def command(files: tuple[str, ...], plot: str | None, form: str | None, **flags: Any) -> None:
     """LOD scores, allele sharing and haplotypes of pedigrees.
 
@@ -85,8 +81,6 @@ def command(files: tuple[str, ...], plot: str | None, form: str | None, **flags:
     except Interrupted as stop:
         show(stop.answer, form)
         raise
-    except TimeRanOut as error:
-        raise OutOfTime(f"{error}, so there is no answer") from None
     _print(answer, form)
     if plot:
         from orand.display.pictures.lod import lod_chart

@@ -4,7 +4,6 @@ import click
 
 from orand.cli.policy import policy_option
 from orand.cli.question import ask, question_options, series_option
-from orand.model.networks import Model
 from orand.queries.marginals import marginals
 
 
@@ -19,15 +18,11 @@ from orand.queries.marginals import marginals
 )
 @click.option("--ahead", type=int, metavar="K", help="Of --series: add K steps of forecast.")
 @question_options
-def command(model: str, variables: tuple[str, ...], joint: bool, **flags: Any) -> None:
+def command(model: str, **flags: Any) -> None:
     """The posterior of each of the VARIABLES, or of all.
 
     \b
     Example:
       orand marginals examples/clinic.bif flu bronchitis --given cough=yes
     """
-
-    def question(loaded: Model, **options: Any) -> Any:
-        return marginals(loaded, variables or None, joint, **options)
-
-    ask(model, question, flags)
+    ask(model, marginals, flags)

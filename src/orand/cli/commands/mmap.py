@@ -2,8 +2,7 @@ from typing import Any
 
 import click
 
-from orand.cli.optimum import from_start, start_option, top_option
-from orand.cli.question import ask, question_options
+from orand.cli.question import ask, best_options, question_options
 from orand.formats.files import load_query
 from orand.model.networks import Model
 from orand.queries.mmap import mmap
@@ -13,17 +12,9 @@ from orand.queries.mmap import mmap
 @click.argument("model")
 @click.argument("variables", nargs=-1)
 @click.option("--query", metavar="FILE", help="A UAI query file, which lists the variables.")
-@top_option
-@start_option
+@best_options
 @question_options
-def command(
-    model: str,
-    variables: tuple[str, ...],
-    query: str | None,
-    top: int,
-    start: str | None,
-    **flags: Any,
-) -> None:
+def command(model: str, variables: tuple[str, ...], query: str | None, **flags: Any) -> None:
     """Marginal MAP: the likeliest states of the VARIABLES, with the others summed out.
 
     \b
@@ -34,8 +25,6 @@ def command(
         raise click.UsageError("name the variables to maximise, or give --query; one or the other")
 
     def question(loaded: Model, **options: Any) -> Any:
-        return mmap(
-            loaded, variables if query is None else load_query(query, loaded), top, **options
-        )
+        return mmap(loaded, variables if query is None else load_query(query, loaded), **options)
 
-    ask(model, from_start(question, start), flags)
+    ask(model, question, flags)

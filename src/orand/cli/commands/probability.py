@@ -1,4 +1,3 @@
-import functools
 from typing import Any
 
 import click
@@ -13,7 +12,7 @@ from orand.queries.probability import probability
 @click.argument("event")
 @policy_option
 @question_options
-def command(model: str, event: str, **flags: Any) -> None:
+def command(model: str, **flags: Any) -> None:
     """The probability of an EVENT, given the evidence.
 
     An event is NAME=STATE, or a formula of X=a, X!=a, X in {a,b}, not, and, or, implies and
@@ -23,4 +22,4 @@ def command(model: str, event: str, **flags: Any) -> None:
     Example:
       orand probability examples/clinic.bif "flu=yes or bronchitis=yes" --given cough=yes
     """
-    ask(model, functools.partial(probability, event=event), flags)
+    ask(model, probability, flags)

@@ -25,10 +25,6 @@ class TooWide(Exception):
     """An exact answer does not fit the limits."""
 
 
-class TimeRanOut(InputError):
-    """The study is not ready yet, and so there is no answer to give."""
-
-
 class Impossible(Exception):
     """The data of the family that is its argument have probability zero; `explained` says why."""
 

@@ -12,10 +12,11 @@ from orand.linkage.answers import (
 )
 from orand.linkage.engines.consistency import explained, marker_conflicts, x_linkage_hints
 from orand.linkage.engines.curves import in_blocks
-from orand.linkage.engines.likelihood import TimeRanOut, inquiry_about, reserve_copies
+from orand.linkage.engines.likelihood import inquiry_about, reserve_copies
 from orand.linkage.engines.unlikely import GenotypeChecker
 from orand.linkage.study import UNKNOWN, Dropped, Study, some_of
 from orand.model.answers import Status
+from orand.model.errors import OutOfTime
 from orand.model.report import Report, Table, by_column
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
@@ -103,7 +104,7 @@ def drop_errors(study: Study, *, unlikely: bool = False, **options: Unpack[Optio
     except Interrupted:
         raise KeyboardInterrupt from None
     if not search.finished:
-        raise TimeRanOut("the time ran out while errors were sought")
+        raise OutOfTime("the time ran out while errors were sought, so there is no answer")
     found = search.answer()
     doubtful = [Dropped(one.family, one.marker, [one.person], "unlikely") for one in found.errors]
     return dataclasses.replace(_without(search.study, doubtful), notes=tuple(found.notes))

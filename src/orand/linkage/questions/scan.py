@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Unpack
@@ -120,17 +120,12 @@ def scan(
     trait = study.affection if sharing else study.needed_trait().name
     parts = (study.without_trait() if sharing else study).chromosomes()
     reserve_copies(study, parts.values(), survey.inquiry)
-    makers: dict[str, Callable[[], MultipointAnswer | SharingAnswer]] = {}
-    for name, part in parts.items():
-        locations = locations_of(part, None, step)
-        curve = survey.add(part, locations, sharing or TraitModel())
-        if sharing:
-            makers[name] = functools.partial(sharing_answer, sharing, curve, locations)
-        else:
-            makers[name] = functools.partial(multipoint_answer, curve, locations)
+    grids = {name: locations_of(part, None, step) for name, part in parts.items()}
+    curves = {name: survey.add(parts[name], grids[name], sharing or TraitModel()) for name in parts}
+    read = functools.partial(sharing_answer, sharing) if sharing else multipoint_answer
 
     def answer() -> ScanAnswer:
-        found = {name: make() for name, make in makers.items()}
+        found = {name: read(curve, grids[name]) for name, curve in curves.items()}
         peaks = [peak for name, own in found.items() for peak in _peaks(name, own)]
         peaks.sort(key=lambda peak: -(peak.lod if peak.hlod is None else peak.hlod))
         order: list[Status] = ["exact", "bounded", "estimated"]
