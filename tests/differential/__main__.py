@@ -3,6 +3,7 @@
 import faulthandler
 import itertools
 import json
+import logging
 import re
 import time
 from collections import Counter
@@ -13,6 +14,7 @@ from orand.runtime.kernels import pinned
 from tests.differential import trials
 from tests.differential.cases import random_trial
 
+_TRAITS = "far", "rows", "combined", "do", "start", "listener", "distance", "recall"
 _HUNG = 300  # seconds for one trial, compilation included
 
 
@@ -20,7 +22,7 @@ def _chosen(trial, pattern):
     def label(case):
         words = [trial["model"]["kind"], case["question"], case["options"].get("method", "auto")]
         return " ".join(
-            [key for key in ("far", "rows", "combined") if key in case | trial["model"]] + words
+            [key for key in _TRAITS if key in case | case["arguments"] | trial["model"]] + words
         )
 
     return trial | {"cases": [case for case in trial["cases"] if re.search(pattern, label(case))]}
@@ -32,7 +34,7 @@ def _chosen(trial, pattern):
 @click.option("--seconds", default=float("inf"), help="Stop sooner, after this long.")
 @click.option("--interpreted", is_flag=True, help="Run the kernels as plain Python.")
 @click.option(
-    "--only", default="", help="A pattern for '[far] [rows] [combined] KIND QUESTION METHOD'."
+    "--only", default="", help=f"A pattern for '[TRAIT]... KIND QUESTION METHOD', of {_TRAITS}."
 )
 @click.option("--first", is_flag=True, help="Stop at the first failure, and do not shrink it.")
 def main(cases, seed, seconds, interpreted, only, first):
@@ -41,6 +43,7 @@ def main(cases, seed, seconds, interpreted, only, first):
     The first failure of each kind is shrunk, and printed as a line for kept.jsonl.
     """
     endings, faults, started = Counter(), Counter(), time.monotonic()
+    logging.disable(logging.WARNING)
     with pinned(compiled=not interpreted):
         for number in itertools.count(seed):
             if endings.total() >= cases or time.monotonic() - started > seconds:

@@ -50,6 +50,8 @@ def _conditionals(recipe, variables):
     tables |= {str(scope[-1]): (scope[:-1], table) for scope, table in parts_of(recipe, "table")}
     for scope, effects, leak, levels in parts_of(recipe, "noisy"):
         tables[str(scope[-1])] = orand.NoisyMax(dict(zip(scope, effects)), leak=leak, levels=levels)
+    for [child], condition in parts_of(recipe, "gate"):
+        tables[str(child)] = orand.Gate(piece(*condition))
     return tables
 
 
@@ -76,6 +78,10 @@ def _cost_network(recipe, variables):
 
     convert = np.frompyfunc(given, 1, 1)
     factors = [(scope, convert(np.array(t, object))) for scope, t in parts_of(recipe, "costs")]
+    if recipe.get("by functions"):
+        factors = [
+            orand.Cost(s, lambda *states, t=t: t[states]) if s else (s, t) for s, t in factors
+        ]
     unit = Fraction(-1 if recipe["maximise"] else 1, recipe.get("scale", 1))
     factors += [
         global_constraints.build(orand, "automaton", *part, unit=unit)
@@ -114,7 +120,9 @@ def _influence_diagram(recipe, variables):
     chosen = {str(v): seen for v, seen in recipe["chosen"]}
     chance = {v: table for v, table in _conditionals(recipe, variables).items() if v not in chosen}
     utilities = {f"u{k}": tuple(part) for k, part in enumerate(parts_of(recipe, "utility"))}
-    return orand.InfluenceDiagram(variables, chance, chosen, utilities)
+    return orand.InfluenceDiagram(
+        variables, chance, chosen, utilities, recall=recipe.get("recall", "perfect")
+    )
 
 
 _BUILDERS = {

@@ -8,28 +8,35 @@ from fractions import Fraction
 
 import numpy as np
 
+import orand
 from tests import decisions
 from tests.differential.building import in_units
+from tests.differential.derived import Derived
 from tests.differential.truth import log_sum
 
 LOG_TEN = math.log(10)
 
+MOST_SOLUTIONS = 100  # that are taken from an iterator
+
 _PARTS = 1 << 100  # of a logarithm's unit
 
 
-class Judge:
+class Judge(Derived):
     """Of the answers to one case. `worlds` are under its evidence."""
 
     def __init__(self, recipe, model, case, worlds):
         self.recipe, self.model, self.case, self.worlds = recipe, model, case, worlds
         self.logs, self.arguments = worlds.logs, case["arguments"]
+        if recipe.get("shown") is not None and case["question"] != "solve":
+            self.logs = self._projected()
         self.possible = self.logs > -np.inf
         # Brute force rounds too, in proportion to the logarithms that it adds.
         self.slack = 1e-11 + 2e-14 * np.abs(self.logs[self.possible]).max(initial=0)
         self.slack *= 30 if recipe["kind"] == "log" else 1
 
     def check(self, answer):
-        json.dumps(answer.to_dict(), allow_nan=False)
+        if isinstance(answer, orand.Answer):
+            json.dumps(answer.to_dict(), allow_nan=False)
         getattr(self, self.case["question"])(answer)
 
     def _brackets(self, what, status, value, lower, upper, truth):
@@ -54,27 +61,25 @@ class Judge:
         assert self.possible.any() or answer.status != "exact", "impossible evidence is answered"
         return not self.possible.any()
 
-    def partition(self, answer, logs=None):
-        truth = log_sum(self.logs if logs is None else logs) / LOG_TEN
+    def partition(self, answer):
+        truth = log_sum(self.logs) / LOG_TEN
         self._log10(answer, truth)
         self._history(answer, truth)
 
-    def _counted(self):
-        """A projection ignores the weights of the variables that it hides."""
-        logs, shown = self.logs, self.recipe.get("shown")
-        if shown is not None:
-            hidden = [part for part in self.recipe["parts"] if part[0] == "table"]
-            weights = [part for part in hidden if part[1][0] in shown]
-            hard = [part for part in self.recipe["parts"] if part[0] == "hard"]
-            bare = self.worlds.of(self.recipe | {"parts": hard + self.case["given"] + weights})
-            logs = bare.logs.max(tuple(v for v in range(logs.ndim) if v not in shown))
-        return np.asarray(logs)
+    def _projected(self):
+        """A projection ignores the weights of the variables that it hides, which get one state."""
+        shown, parts = self.recipe["shown"], self.recipe["parts"]
+        parts = [p for p in parts if p[0] == "hard" or p[1][0] in shown]
+        logs = self.worlds.of(self.recipe | {"parts": parts + self.case["given"]}).logs
+        return logs.max(tuple(v for v in range(logs.ndim) if v not in shown), keepdims=True)
 
     def count(self, answer):
-        self.partition(answer, logs := self._counted())
+        self.partition(answer)
         weighted = any(part[0] == "table" for part in self.recipe["parts"] + self.case["given"])
         if answer.count is not None:
-            assert int(answer.count) == round(np.exp(logs).sum()), f"the count is {answer.count}"
+            assert int(answer.count) == round(np.exp(self.logs).sum()), (
+                f"the count is {answer.count}"
+            )
         elif answer.status == "exact" and self.recipe["kind"] != "bayesian":
             assert weighted or self.recipe["kind"] in ("log", "markov"), "the count has no digits"
 
@@ -119,19 +124,46 @@ class Judge:
         assert not listed or listed[0].assignment == answer.assignment, "the best is not first"
         return listed, worlds
 
+    def _best(self, losses, worlds):
+        """The least losses. Under a distance, each is the least far from those listed before."""
+        top, distance = self.arguments.get("top", 1), self.arguments.get("distance", 1)
+        is_open = losses < np.inf
+        if distance == 1:
+            return np.sort(losses[is_open])[:top].tolist()
+        best, states = [], np.indices(losses.shape, sparse=True)
+        for world in [*worlds, None][:top]:
+            best += [losses[is_open].min()] if is_open.any() else []
+            if world is not None:
+                assert is_open[world], "two solutions are too near"
+                is_open = is_open & (sum(s != own for s, own in zip(states, world)) >= distance)
+        return best
+
+    def _check_start(self, answer, losses, variables, worlds):
+        """Only a limit that comes before the start has been scored excuses a worse answer."""
+        start = self.arguments.get("start", {})
+        is_limited = self.case.get("stop") or "time" in self.case["options"]
+        if len(start) == self.logs.ndim == len(variables) and not is_limited:
+            loss = losses[_world(start, variables)]
+            assert loss == np.inf or losses[worlds[0]] - loss <= self.slack, "the start is better"
+
     def mpe(self, answer):
         if self._is_vacuous(answer):
             assert answer.log10_lower == -np.inf, "an impossible world is given a weight"
             return
         variables = sorted(self.arguments.get("variables", range(self.logs.ndim)))
         table = log_sum(self.logs, variables) / LOG_TEN
-        best = np.sort(table[table > -np.inf])[::-1][: self.arguments.get("top", 1)]
         listed, worlds = self._listed(answer, variables)
+        best = -np.array(self._best(-table, worlds))
+        self._check_start(answer, -table, variables, worlds)
         weights = np.array([table[world] for world in worlds])
         if answer.log10 is not None:
             said = np.array([each.log10 for each in listed])
             self._brackets("weights", "exact", said, said, said, weights)
-            assert (np.diff(said) <= 0).all() and said[-1] > -np.inf, "the list is out of order"
+            in_order = (np.diff(said) <= 0).all() or "distance" in self.arguments
+            assert in_order and said[-1] > -np.inf, "the list is out of order"
+        if answer.posterior is not None:
+            truth = 10 ** (weights[0] - log_sum(self.logs) / LOG_TEN)
+            assert math.isclose(answer.posterior, truth, rel_tol=1e-6, abs_tol=1e-300), "posterior"
         if answer.status == "exact":
             assert len(weights) == len(best), "the list is short"
             self._brackets("list", "exact", weights, weights, weights, best)
@@ -140,35 +172,44 @@ class Judge:
 
     mmap = mpe
 
-    def best_values(self):
-        costs = np.sort(self.worlds.costs[self.possible])[: self.arguments.get("top", 1)]
-        return [in_units(self.recipe, cost) for cost in costs.tolist()]
-
     def _as_told(self, value):
         """Decimal costs that happen to be whole are told as integers, which doubles would round."""
         return value if self.recipe.get("scale", 1) == 1 else float(value)
 
     def solve(self, answer):
-        best = self.best_values()
-        listed, worlds = self._listed(answer, range(self.logs.ndim))
+        listed, worlds = self._listed(answer, variables := range(self.logs.ndim))
+        losses = np.where(self.possible, self.worlds.costs.astype(object), np.inf)
+        best = [in_units(self.recipe, cost) for cost in self._best(losses, worlds)]
         assert all(self.possible[world] for world in worlds), "a solution is infeasible"
         values = [in_units(self.recipe, int(self.worlds.costs[world])) for world in worlds]
         said = [self._as_told(each.value) for each in listed]
         assert said == [*map(self._as_told, values)], "a solution has another value"
         if answer.status in ("exact", "infeasible"):
-            least = np.sort(self.worlds.costs[self.possible])[: len(worlds)].tolist()
+            least = self._best(losses, worlds)[: len(worlds)]
             assert [self.worlds.costs[world] for world in worlds] == least, "others cost less"
             assert values == best, f"{answer.status} {values}, but the best are {best}"
             assert (answer.status == "exact") == bool(best), "the status is wrong"
+        self._check_start(answer, losses, variables, worlds)
         truth = best[0] if best else in_units(self.recipe, None)
         for _, lower, upper in [*answer.history, (0, answer.lower, answer.upper)]:
             lower, truth, upper = map(self._as_told, (lower, truth, upper))
             assert lower <= truth <= upper, f"the optimum {truth} is not in [{lower}, {upper}]"
 
+    def solutions(self, assignments):
+        possible = self.possible
+        worlds = {
+            tuple(int(each.get(str(v), 0)) for v in range(possible.ndim)) for each in assignments
+        }
+        assert all(possible[world] for world in worlds), "a solution is infeasible"
+        assert len(worlds) == len(assignments), "a solution comes twice"
+        assert len(worlds) == min(possible.sum(), MOST_SOLUTIONS), "solutions are missing"
+
     def sample(self, answer):
         stopped = self.case.get("stop") or "time" in self.case["options"]
         assert stopped or len(answer) == self.arguments["n"], "there are too few samples"
-        self._draws(answer.states, answer.status)
+        states = np.zeros((len(answer), self.logs.ndim), int)  # A projection has only some.
+        states[:, [*map(int, answer.variables.names)]] = answer.states
+        self._draws(states, answer.status)
 
     def _draws(self, states, status):
         count = len(states)
@@ -183,11 +224,26 @@ class Judge:
         if self._is_vacuous(answer):
             return
         given = self._given_by_name()
+        if "recall" in self.recipe:
+            self._with_limited_recall(answer)
+            return
         truth = decisions.best_utility(self.model, self.recipe["time"], given)
         self._brackets("utility", answer.status, answer.value, answer.lower, answer.upper, truth)
         self._history(answer, truth)
         if None not in answer.policy.values():
             earned = decisions.earned(self.model, self.recipe["time"], answer.policy, given)
+            assert earned >= answer.value - 1e-9, f"the policy earns {earned}, not {answer.value}"
+
+    def _with_limited_recall(self, answer):
+        truth = float(decisions.best_with_limited_recall(self.model))
+        self._brackets("utility", answer.status, answer.value, answer.lower, answer.upper, truth)
+        self._history(answer, truth)
+        if None not in answer.policy.values():
+            for name, rule in answer.policy.items():
+                assert {v for v, _ in rule.observations} <= {*self.model.parents(name)}, (
+                    "it recalls"
+                )
+            earned = decisions.exactly_earned(self.model, answer.policy)
             assert earned >= answer.value - 1e-9, f"the policy earns {earned}, not {answer.value}"
 
     def _given_by_name(self):
@@ -215,7 +271,7 @@ class Judge:
     def row(self, columns):
         """The lines that answer one row of a table of evidence."""
         question, cells = self.case["question"], {key: own[0] for key, own in columns.items()}
-        possible = self._counted() > -np.inf if question == "count" else self.possible
+        possible = self.possible
         if cells["status"] in ("impossible", "infeasible"):
             assert not possible.any(), "a possible row is refused"
         elif cells["status"] == "exact":
@@ -224,7 +280,8 @@ class Judge:
             return
         if question == "sample":
             drawn = np.array(columns["status"]) == "exact"
-            states = np.array([columns[str(v)] for v in range(self.logs.ndim)], object).T[drawn]
+            cells = [columns.get(str(v), [0] * len(drawn)) for v in range(self.logs.ndim)]
+            states = np.array(cells, object).T[drawn]
             self._draws(states.astype(int), "exact")
         elif question == "marginals":
             for label, truth in self._posteriors().items() if self.possible.any() else ():
@@ -266,7 +323,7 @@ class FarJudge(Judge):
         self.slack = 1e-8 + 1e-14 * np.abs(np.nan_to_num(truth, neginf=0)).max(initial=0)
         super()._brackets(what, status, value, lower, upper, truth)
 
-    def partition(self, answer, logs=None):
+    def partition(self, answer):
         self._log10(answer, truth := log_sum(self.logs) / LOG_TEN + self.offset)
         self._history(answer, truth)
 

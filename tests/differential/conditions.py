@@ -17,7 +17,9 @@ from orand.batch.settings import settings as batch
 from orand.inference.costs.settings import settings as costs
 from orand.inference.decisions.settings import settings as expectations
 from orand.inference.exact import layout, matrix_steps, tree_plan
+from orand.inference.series.settings import settings as series
 from orand.inference.settings import settings as sums
+from orand.learning.settings import settings as learning
 from orand.linkage.settings import settings as linkage
 from orand.model.batches import chunks
 from orand.parallel.settings import settings as parallel
@@ -110,6 +112,9 @@ THRESHOLDS = {
     **lowered(
         problems, slice=[1], piece=[4], tables_at_once=[1], total_entries=[0], longest_clause=[2]
     ),
+    **lowered(learning, whole_work=[0], gate_entries=[4], ground_tables=[1], threaded_tables=[1]),
+    **lowered(learning, ground_table_work=[0, 1e9]),
+    **lowered(series, most_held=[1, 40], most_products=[8]),
     **lowered(chunks, entries=[3]),
     **lowered(problems, maximised=[1], small=[1, 8], chain_excess=[0, 0.002]),
     **lowered(
@@ -237,6 +242,7 @@ def conditions(case):
         for threshold, value in thresholds.items():
             owner, name = threshold.split(".")
             overrides.enter_context(SETTINGS[owner].override(**{name: value}))
+        overrides.enter_context(max_sum.override(patience=1e6))  # which no small model repays
         if case.get("all at once"):  # no engine waits for its first turn
             patch.setattr(
                 turns.Turns,

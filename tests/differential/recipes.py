@@ -91,12 +91,24 @@ def markov(rng):
     return {"kind": kind, "sizes": sizes, "parts": parts + _constraints(rng, sizes)}
 
 
+def _condition(rng, sizes, parents):
+    if rng.random() < 0.6:
+        variables = Variables.of({v: sizes[v] for v in parents})
+        return ["formula", logic.random_formula(rng, variables, 2)[0]]
+    atoms = [[[v, int(rng.integers(sizes[v]))]] for v in parents]
+    return ["atleast", int(rng.integers(len(atoms) + 1)), atoms, rng.random() < 0.3]
+
+
 def bayesian(rng):
     sizes, flavour, noisy = _structure(rng)[0], _flavour(rng), one_of(rng, 0, 0, 0.5)
-    order, parts = rng.permutation(len(sizes)), []
+    order, parts, gates = rng.permutation(len(sizes)), [], one_of(rng, 0, 0, 0.5)
     for place, child in enumerate(order.tolist()):
         parents = order[some(rng, place, 4)].tolist()
-        if parents and 1 < sizes[child] < 4 and rng.random() < noisy:
+        if parents and sizes[child] == 2 and rng.random() < gates:
+            parts.append(
+                ["gate", [child], _condition(rng, sizes, order[some(rng, place, 9, 1)].tolist())]
+            )
+        elif parents and 1 < sizes[child] < 4 and rng.random() < noisy:
             effects = [distributions(_weights(rng, sizes, [v, child], flavour)) for v in parents]
             leak = distributions(_weights(rng, sizes, [child], flavour))
             levels = rng.permutation(sizes[child]).tolist()
@@ -125,6 +137,7 @@ def costs(rng):
         "parts": parts + _constraints(rng, sizes),
         "top": one_of(rng, None, None, int(middle) + 1),
         "scale": one_of(rng, 1, 1, 100) if largest < 2**53 else 1,
+        "by functions": rng.random() < 0.2,
         "maximise": rng.random() < 0.25,
     }
 
@@ -233,21 +246,31 @@ def program(rng):
     return {"kind": "program", "sizes": sizes, "parts": parts, "scale": 100, "maximise": maximise}
 
 
-def influence(rng):
-    model, in_time = decisions.influence_diagram(rng, 10)
+def _diagram(model, in_time, chosen):
     parts = [
         [kind, tables.scope_of(t).tolist(), tables.array(t).tolist()]
         for kind, tables in (("table", model.chance), ("utility", model.utilities))
         for t in range(tables.number)
     ]
     sizes = model.variables.sizes.tolist()
-    chosen = [[v, in_time[: in_time.index(v)]] for v in map(int, model.decisions)]
     return {"kind": "influence", "sizes": sizes, "parts": parts, "time": in_time, "chosen": chosen}
 
 
+def influence(rng):
+    model, in_time = decisions.influence_diagram(rng, 10)
+    chosen = [[v, in_time[: in_time.index(v)]] for v in map(int, model.decisions)]
+    return _diagram(model, in_time, chosen)
+
+
+def forgetful(rng):
+    model = decisions.limited_diagram(rng)
+    chosen = [[int(v), [*map(int, seen)]] for v, seen in model.decisions.items()]
+    return _diagram(model, None, chosen) | {"recall": "limited"}
+
+
 _SHARES = {markov: 6, bayesian: 4, costs: 3, constraints: 1, cnf: 2, maxsat: 1, program: 2}
-_SHARES |= {masked: 3, penalised: 2}
-_MAKERS = [influence, *(maker for maker, share in _SHARES.items() for _ in range(share))]
+_SHARES |= {masked: 3, penalised: 2, influence: 2, forgetful: 1}
+_MAKERS = [maker for maker, share in _SHARES.items() for _ in range(share)]
 
 
 def random_recipe(rng):

@@ -11,7 +11,17 @@ from scipy.optimize import minimize_scalar
 from tests.differential.recipes import one_of
 from tests.linkage.pedigrees import Enumeration, random_study
 
-QUESTIONS = ("multipoint", "multipoint", "two_point", "carriers", "haplotypes", "npl", "ibd")
+QUESTIONS = (
+    "multipoint",
+    "multipoint",
+    "two_point",
+    "carriers",
+    "haplotypes",
+    "npl",
+    "ibd",
+    "errors",
+    "scan",
+)
 
 _SLACK = 1e-8
 
@@ -23,6 +33,7 @@ def recipe(rng):
         "seed": int(rng.integers(1 << 30)),
         "markers": one_of(rng, 1, 2, 3, 5),
         "errors": one_of(rng, 0, 0, 0, 0.05),
+        "by sex": rng.random() < 0.2,
         "together": rng.random() < 0.15,  # whether the last two markers share a position
         "parts": [["family", int(seed)] for seed in rng.integers(999, size=rng.integers(3))],
     }
@@ -38,14 +49,19 @@ def arguments(rng, question):
         "carriers": {"at": places[0]},
         "npl": {"statistic": one_of(rng, "all", "pairs"), "at": places},
         "ibd": {"at": places},
+        "scan": {"step": 10},
     }.get(question, {})
 
 
 def build(recipe):
-    study = random_study(recipe["seed"], recipe["markers"], 2, errors=recipe["errors"])
+    study = random_study(
+        recipe["seed"], recipe["markers"], 2, errors=recipe["errors"], by_sex=recipe.get("by sex")
+    )
     markers = [dataclasses.replace(m, position=round(m.position, 2)) for m in study.markers]
     if recipe["together"] and len(markers) > 1:
-        markers[-1] = dataclasses.replace(markers[-1], position=markers[-2].position)
+        markers[-1] = dataclasses.replace(
+            markers[-1], position=markers[-2].position, by_sex=markers[-2].by_sex
+        )
     families = [first := study.families[0]]
     first.affected[-1] = True
     for number, (_, seed) in enumerate(recipe["parts"]):
@@ -73,7 +89,7 @@ class Judge:
         def likelihood(truth):
             if case["question"] == "two_point":
                 return truth.trait()[0].sum() * math.prod(map(np.sum, truth.markers))
-            if case["question"] in ("haplotypes", "npl", "ibd"):
+            if case["question"] in ("haplotypes", "npl", "ibd", "errors"):
                 return truth.chain(list(zip(self.study.positions, truth.markers)))
             return truth.likelihood(case["arguments"]["at"] if carriers else math.inf)
 
@@ -82,18 +98,54 @@ class Judge:
 
     def check(self, case, answer):
         json.dumps(answer.to_dict(), allow_nan=False)
-        if self.is_possible(case):
+        if case["question"] == "errors":
+            self.errors(answer)
+        elif self.is_possible(case):
             getattr(self, case["question"])(answer, *case["arguments"].values())
         else:
             assert answer.status != "exact", "impossible data are answered"
 
     def multipoint(self, answer, places):
-        for at, label in zip(places, map(str, places)):
+        for at, label in zip(map(float, places), map(str, places)):
             truths = {name: truth.multipoint(at) for name, truth in self.truths.items()}
             lods = answer.multipoint[label], answer.lower[label], answer.upper[label]
             _brackets(answer.status, *lods, sum(truths.values()))
             for name, truth in truths.items() if answer.status == "exact" else ():
                 _brackets("exact", *[answer.families[name][label]] * 3, truth)
+            if answer.status == "exact":
+                self._heterogeneity(answer.hlod[label], answer.alpha[label], [*truths.values()])
+
+    def _heterogeneity(self, hlod, alpha, lods):
+        alphas = np.append(alpha, np.linspace(0, 1, 101))[:, None]
+        with np.errstate(divide="ignore"):
+            mixed = np.log10(alphas * 10 ** np.array(lods) + (1 - alphas)).sum(axis=1)
+        _brackets("exact", *[hlod] * 3, mixed[0])
+        assert hlod >= mixed.max() - _SLACK, "an alpha is better"
+
+    def scan(self, answer, step):
+        [curve] = answer.chromosomes.values()
+        self.multipoint(curve, [*curve.multipoint][:3])
+
+    def errors(self, answer):
+        """The inconsistent markers are listed, and an unlikely genotype has its true ratio."""
+        wrong = {
+            (name, marker.name)
+            for name, truth in self.truths.items()
+            for marker, chances in zip(self.study.markers, truth.markers)
+            if not chances.any()
+        }
+        listed = {(each.family, each.marker) for each in answer.dropped or ()}
+        assert listed <= wrong and (listed == wrong or answer.status != "exact"), "inconsistent"
+        for each in answer.errors if answer.status == "exact" and not wrong else ():
+            truth, m = self.truths[each.family], int(each.marker[1:])
+            genotypes = truth.family.genotypes.copy()
+            genotypes[m, truth.family.people.index(each.person)] = -1
+            family = dataclasses.replace(truth.family, genotypes=genotypes)
+            with_it, without = (
+                own.chain(list(zip(self.study.positions, own.markers))) / own.markers[m].sum()
+                for own in (truth, Enumeration(dataclasses.replace(self.study, families=(family,))))
+            )
+            _brackets("exact", *[each.ratio] * 3, with_it / without)
 
     def two_point(self, answer, thetas):
         for m, marker in enumerate(self.study.markers):

@@ -54,7 +54,7 @@ class Worlds:
         worlds = cls(sizes, np.zeros(sizes), np.zeros(sizes, object if "far" in recipe else int))
         worlds = worlds.under(parts, logarithmic=recipe["kind"] == "log")
         if recipe["kind"] == "bayesian":
-            children = {part[1][-1] for part in parts if part[0] in ("table", "noisy")}
+            children = {part[1][-1] for part in parts if part[0] in ("table", "noisy", "gate")}
             worlds.logs -= sum(np.log(size) for v, size in enumerate(sizes) if v not in children)
         if recipe.get("top") is not None:
             worlds.logs[worlds.costs >= recipe["top"]] = -np.inf
@@ -69,6 +69,10 @@ class Worlds:
                     logs += self.spread(scope, table if logarithmic else np.log(table))
                 elif kind == "noisy":
                     logs += self.spread(details[0], _log_noisy_max(*details[1:]))
+                elif kind == "gate":
+                    [child], condition = details
+                    holds = self.holds(*condition)
+                    logs += np.where(holds == self._states[child], 0, -np.inf)
                 elif kind == "costs":
                     scope, table = details[0], np.array(details[1], object)
                     allowed = np.not_equal(table, None)
@@ -95,6 +99,8 @@ class Worlds:
         match kind, *details:
             case "formula", text:
                 return self._evaluate(text)
+            case "atleast", *_:
+                return global_constraints.costs(states, kind, *details) == 0
             case "states", variable, chosen:
                 return self._among(variable, chosen)
             case "hard", clause:
