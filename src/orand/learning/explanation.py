@@ -167,7 +167,7 @@ class Explanation:
                 found = marginals(self._model, **self._options(replace(evidence, formulas=more)))
                 if found.status != "exact":
                     return False
-                each_side[side] = found.numbers[0]
+                each_side[side] = found.numbers[0][: each_side.shape[1]]  # less any auxiliary
         self._note_tests(sides, each_side)
         if self._is_bayesian:
             yield from self._parameters_of_ancestors()

@@ -171,7 +171,8 @@ class Phases(Generic[A]):
         def shown(answer: A) -> A:
             top = _ranked(answer) if self._request.count > 1 else None
             loose = self._with_best(answer, _ranked(answer), -self._sign * math.inf)
-            return _changed(loose, top=top, status="bounded")
+            # The bounds of this phase, and so its history, hold only under the start.
+            return _changed(loose, top=top, status="bounded", history=[])
 
         def goes_on(work: int, bounds: tuple[float, float], answer: Callable[[], A]) -> bool:
             most = _IMPROVING if self._found(bounds) < math.inf else _COMPLETING
@@ -188,7 +189,7 @@ class Phases(Generic[A]):
         if answer.status != "infeasible":
             self._inquiry.stats["start"] = "used" if _ranked(answer) else "unfinished"
         self._known = [world for _, world in phase.incumbent.best] if phase.incumbent else []
-        answer = _changed(shown(answer), stats=answer.stats | self._inquiry.stats, history=[])
+        answer = _changed(shown(answer), stats=answer.stats | self._inquiry.stats)
         return self._told(answer) if answer.world else None
 
     def _with_best(self, answer: A, listed: list[Ranked], proved: float) -> A:
