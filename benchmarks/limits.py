@@ -1,14 +1,17 @@
 """Whether --time, --memory and Ctrl-C hold over suites of cases. Linux only.
 
     python -m benchmarks.limits SUITE.json... [-k TEXT] [--time S] [--memory SIZE] [--real THREADS]
+                                [--variants]
 
 Each case runs in this process, warm, on one thread, and in processor time (see `watch`). With
 --real, a case that outlasts the limit runs twice more as a process of its own and on the wall
-clock: once to its limit, and once to a Ctrl-C.
+clock: once to its limit, and once to a Ctrl-C. With --variants, each case's model is put to the
+questions that its own is a part of, such as `explain` or a list with a distance.
 """
 
 import argparse
 import contextlib
+import dataclasses
 import gc
 import json
 import os
@@ -16,9 +19,14 @@ import select
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
+import orand
 from benchmarks.cases import Case, read_suite
 from benchmarks.watch import command, watch_warm
 from orand.solvers.options import parse_memory
@@ -34,10 +42,59 @@ def promises(options: argparse.Namespace) -> Figures:
     return {LATE: late, GAP: late, DEAF: 0.5, PEAK: megabytes, REALLY_LATE: late, CONTROL_C: 0.5}
 
 
-def in_process(case: Case, options: argparse.Namespace) -> tuple[Figures, str]:
-    """The figures; and where the time went, with any refusal."""
+def variants(case: Case, folder: Path) -> Iterator[Case]:
+    """Yield other questions about a case's model, whose files are written to the folder."""
+    if case.question not in ("solve", "mpe", "mmap", "partition", "count", "decide"):
+        return
+    path, model = case.args[1], orand.load(case.model)
+    evidence = [word for file in case.option("--evidence") for word in ("--evidence", file)]
+    firsts = {name: str(states[0]) for name, states in model.variables.items()}
+    event, asked = "{}={}".format(*next(iter(firsts.items()))), {}
+    if case.question in ("solve", "mpe", "mmap"):
+        (start := folder / "start.json").write_text(json.dumps({"assignment": firsts}))
+        asked["start"] = [*case.args, "--start", start]
+    if case.question in ("solve", "mpe") and "--top" not in case.args:
+        asked["distance"] = [*case.args, "--top", 3, "--distance", 3]
+    if case.question == "decide":
+        asked["limited"] = [*case.args, "--recall", "limited"]
+        asked["distribution"] = [*case.args, "--distribution"]
+    if case.question == "count":
+        asked["sample"], asked["marginals"] = ["sample", path, "-n", 100], ["marginals", path]
+    if case.question == "partition" and isinstance(model, orand.MarkovNetwork):
+        asked["explain"] = ["explain", path, event, *evidence]
+        asked["gradient"] = ["gradient", path, *evidence]
+        lines = [
+            firsts,
+            *([s if k % gaps else "" for k, s in enumerate(firsts.values())] for gaps in (1, 2, 9)),
+        ]
+        (data := folder / "data.csv").write_text("".join(",".join(line) + "\n" for line in lines))
+        asked["estimate"] = ["estimate", path, data, "-o", folder / "fitted.uai"]
+    if case.question == "partition" and isinstance(model, orand.BayesianNetwork):
+        asked["do"] = [*case.args, "--do", event]
+    for name, words in asked.items():
+        yield dataclasses.replace(case, id=f"{case.id} {name}", args=[*map(str, words)])
+
+
+def _gradient(case: Case, options: argparse.Namespace) -> Callable[[], Any]:
+    """The one question with limits that has no command, with a result like a command's."""
+
+    def action() -> Any:
+        model = orand.load(case.model)
+        limits = {"time": options.time, "memory": options.memory, "threads": 1}
+        try:
+            orand.gradient(model, given=case.evidence(model), **limits)
+        except orand.InputError as error:
+            return SimpleNamespace(exit_code=2, stderr=str(error))
+        return SimpleNamespace(exit_code=0)
+
+    return action
+
+
+def in_process(case: Case, options: argparse.Namespace) -> tuple[Figures, str, str]:
+    """The figures, where the time went, and any refusal."""
     words = [*case.args, "--format", "json", "--time", options.time, "--memory", options.memory]
-    watch = watch_warm(command(*words), 2 * options.time + 3)
+    action = _gradient(case, options) if case.question == "gradient" else command(*words)
+    watch = watch_warm(action, 2 * options.time + 3)
     figures = {
         LATE: max(watch.seconds - options.time, 0),
         GAP: watch.gap.seconds,
@@ -45,7 +102,7 @@ def in_process(case: Case, options: argparse.Namespace) -> tuple[Figures, str]:
         PEAK: watch.megabytes,
     }
     refusal = watch.result.stderr if watch.result and watch.result.exit_code else ""
-    return figures, f"gap in {watch.gap.place}; {watch.hottest(3)} {refusal.strip()}"
+    return figures, f"gap in {watch.gap.place}; {watch.hottest(3)}", " ".join(refusal.split())
 
 
 def _started(case: Case, options: argparse.Namespace, limit: float) -> subprocess.Popen[bytes]:
@@ -89,6 +146,15 @@ def summarise(rows: dict[str, Figures], promised: Figures, refused: list[str]) -
     print(f"\nRefused for want of memory: {', '.join(refused) or 'none'}")
 
 
+def _cases(options: argparse.Namespace) -> Iterator[tuple[Path, Case]]:
+    with tempfile.TemporaryDirectory() as folder:
+        for suite in options.suites:
+            for case in read_suite(suite):
+                if any(text in case.id for text in options.k or [""]):
+                    own = variants(case, Path(folder)) if options.variants else [case]
+                    yield from ((suite, each) for each in own)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -98,22 +164,21 @@ def main() -> None:
     parser.add_argument("--time", type=float, default=0.5, metavar="S")
     parser.add_argument("--memory", default="64MB", metavar="SIZE")
     parser.add_argument("--real", type=int, metavar="THREADS")
+    parser.add_argument("--variants", action="store_true", help="ask those, and not the cases")
     options = parser.parse_args()
     gc.set_threshold(100_000, 50, 100)  # as the command does
     rows, promised, refused = {}, promises(options), []
-    for suite in options.suites:
-        for case in read_suite(suite):
-            if not any(text in case.id for text in options.k or [""]):
-                continue
-            with contextlib.chdir(case.folder):
-                row, places = in_process(case, options)
-                if options.real and row[LATE]:
-                    row |= as_process(case, options)
-            rows[name := f"{suite.stem}: {case.id}"] = row
-            refused += [name] * ("of memory" in places)
-            beyond = any(value > promised[key] for key, value in row.items())
-            values = " ".join(f"{value:6.2f}" for value in row.values())
-            print(f"{name:48} {values}" + f"  BEYOND {places}" * beyond, flush=True)
+    for suite, case in _cases(options):
+        with contextlib.chdir(case.folder):
+            row, places, refusal = in_process(case, options)
+            if options.real and row[LATE] and case.question != "gradient":
+                row |= as_process(case, options)
+        rows[name := f"{suite.stem}: {case.id}"] = row
+        refused += [name] * ("of memory" in refusal)
+        beyond = any(value > promised[key] for key, value in row.items())
+        values = " ".join(f"{value:6.2f}" for value in row.values())
+        note = f"  BEYOND {places} {refusal}" if beyond else f"  {refusal[:100]}"
+        print(f"{name:48} {values}{note}", flush=True)
     summarise(rows, promised, refused)
 
 

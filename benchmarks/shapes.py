@@ -1,5 +1,6 @@
 """Seeded models of extreme shapes. Each shape is written as every kind of model, over one graph."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -74,6 +75,83 @@ class Files:
     def _costs(self) -> orand.Model:
         costs = (-10 * np.log(self._tables.values)).astype(np.int64)
         return orand.CostNetwork.from_tables(self._variables, self._tables._replace(values=costs))
+
+    def _with(self, *constraints: object) -> orand.Model:
+        return orand.constrain(self._costs(), constraints)
+
+    def _counted(self) -> orand.Model:
+        """The costs, with at most three of all the variables in their first state."""
+        return self._with(orand.Count(range(self.count), [0], most=3))
+
+    def _linear(self) -> orand.Model:
+        """The costs, with a price on each first state and a budget for a few of them."""
+        terms = {v: {0: price} for v, price in enumerate(self._prices())}
+        return self._with(orand.Linear(terms, "<=", 150))
+
+    def _regular(self) -> orand.Model:
+        """The costs, where no three variables running are in their first state."""
+        steps = [(run, state, 0) for run in range(3) for state in range(1, self.shape.states)]
+        steps += [(0, 0, 1), (1, 0, 2)]
+        return self._with(orand.Automaton(range(self.count), steps, 0, [0, 1, 2]))
+
+    def _different(self) -> orand.Model:
+        """The costs, where the variables of each block differ and use all the states."""
+        firsts = range(0, self.count, size := self.shape.states)
+        return self._with(*(orand.AllDifferent(range(self.count)[v : v + size]) for v in firsts))
+
+    def gates(self) -> orand.Model:
+        """Every other variable is a gate, on if at least half of its parents are. No file holds
+        them, so they are made anew."""
+        tables = {}
+        for v, row in enumerate(self.shape.parents.tolist()):
+            if (parents := [p for p in row if p >= 0]) and v % 2:
+                atoms = ", ".join(f"{p}=1" for p in parents)
+                tables[str(v)] = orand.Gate(f"atleast({(len(parents) + 1) // 2}, {atoms})")
+            else:
+                tables[str(v)] = parents[:1], [[0.7, 0.3], [0.4, 0.6]] if parents else [0.5, 0.5]
+        return orand.BayesianNetwork(dict.fromkeys(range(self.count), 2), tables)
+
+    def _dynamic(self) -> orand.Model:
+        """As many coupled chains as a variable has parents, and a sensor of the first."""
+        chains, size = self.shape.parents.shape[1], self.shape.states
+        random = np.random.default_rng(6)
+
+        def table(*parents: str) -> tuple[tuple[str, ...], object]:
+            return parents, random.dirichlet(np.ones(size), [size] * len(parents))
+
+        names = [f"x{k}" for k in range(chains)]
+        before = [f"{name}[t-1]" for name in names]
+        steps = {name: table(*before[k : k + 2]) for k, name in enumerate(names)}
+        return orand.DynamicNetwork(
+            dict.fromkeys([*names, "y"], tuple(f"s{state}" for state in range(size))),
+            initial={name: table() for name in names},
+            transition=steps | {"y": table("x0")},
+        )
+
+    def _series(self) -> str:
+        """A step for each variable of the shape, or for each of its rows."""
+        seen = np.random.default_rng(7).integers(
+            self.shape.states, size=self.shape.rows or self.count
+        )
+        return "y\n" + "".join(f"s{state}\n" for state in seen.tolist())
+
+    def _data(self) -> str:
+        """Cases of every variable, with gaps in a tenth of about 100,000 cells, or of two rows."""
+        shape = self.shape.rows or min(max(100_000 // self.count, 2), 1000), self.count
+        random = np.random.default_rng(8)
+        cells = np.where(
+            random.random(shape) < 0.1,
+            "",
+            random.integers(self.shape.states, size=shape).astype(str),
+        )
+        return "".join(
+            ",".join(map(str, row)) + "\n" for row in [range(self.count), *cells.tolist()]
+        )
+
+    def _start(self) -> str:
+        return json.dumps(
+            {"assignment": {str(v): str(v % self.shape.states) for v in range(self.count)}}
+        )
 
     def _diagram(self) -> orand.Model:
         """The first variable is a decision, and every tenth has a utility."""

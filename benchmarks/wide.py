@@ -10,11 +10,14 @@ the command's figures are those of its whole process, with start-up and printing
 
 import argparse
 import gc
+import itertools
+import json
 import os
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -27,12 +30,21 @@ from orand.runtime import memory
 
 class Verb(NamedTuple):
     model: str
-    words: tuple[str, ...] = ()
+    words: tuple[str, ...] | None = ()  # None if it has no command; those in `_FILES` are files
     arguments: tuple[Any, ...] = ()
     evidence: bool = True
-    rows: bool = True
+    rows: bool = True  # whether the shape with rows of evidence takes it
+    keywords: Mapping[str, Any] = {}
 
 
+def _single(model: str, words: tuple[str, ...] | None = (), *arguments: Any, **more: Any) -> Verb:
+    """A verb that is asked once, without evidence."""
+    return Verb(model, words, arguments, False, False, more)
+
+
+_FILES = "series.csv", "data.csv", "start.json"
+_SERIES, _EVENT = ("--series", "series.csv"), "0=0 or 1=1"
+_ROUGH = "-o", "out.xdsl", "--tolerance", "1e9"  # so that EM ends after its first rounds
 VERBS = {
     "marginals": Verb("network.uai", rows=False),
     "marginals of one": Verb("network.uai", ("0",), ([0],)),
@@ -52,28 +64,84 @@ VERBS = {
     "info": Verb("network.uai", rows=False),
     "draw": Verb("network.uai", ("primal", "--around", "2", "-o", "out.dot"), (), False, False),
     "convert": Verb("network.uai", ("out.bif",), ("out.bif",), False, False),
+    "marginals under do": Verb("network.uai", ("--do", "1=0"), rows=False, keywords={"do": {1: 0}}),
+    "explain": Verb("network.uai", (_EVENT,), (_EVENT,), rows=False),
+    "gradient": Verb("network.uai", None),
+    "estimate": Verb(
+        "network.uai", ("data.csv", *_ROUGH), ("data.csv",), False, True, {"tolerance": 1e9}
+    ),
+    "partition with gates": Verb("gates", None, evidence=False, rows=False),
+    "mpe from a start": _single("network.uai", ("--start", "start.json"), start="start.json"),
+    "solve diverse": _single("costs.wcsp", ("--top", "3", "--distance", "3"), 3, distance=3),
+    "solve with Count": _single("counted.wcsp"),
+    "solve with Linear": _single("linear.wcsp"),
+    "solve with Automaton": _single("regular.wcsp"),
+    "count with Automaton": _single("regular.wcsp"),
+    "solve with AllDifferent": _single("different.wcsp"),
+    "solutions": _single("costs.wcsp", None),
+    "solutions CNF": _single("clauses.cnf", None),
+    "marginals CNF": _single("clauses.cnf"),
+    "sample CNF": _single("clauses.cnf", ("-n", "10"), 10),
+    "decide limited": _single("diagram.uai", ("--recall", "limited"), recall="limited"),
+    "utility_distribution": _single("diagram.uai", None, {"0": "0"}),
+    "under_policy": _single("diagram.uai", None, {"0": "0"}),
+    "marginals of a series": _single("dynamic.xdsl", _SERIES, series="series.csv"),
+    "partition of a series": _single("dynamic.xdsl", _SERIES, series="series.csv"),
+    "mpe of a series": _single("dynamic.xdsl", _SERIES, series="series.csv"),
+    "sample of a series": _single("dynamic.xdsl", _SERIES, series="series.csv"),
+    "estimate of a series": _single(
+        "dynamic.xdsl", ("series.csv", *_ROUGH), "series.csv", tolerance=1e9
+    ),
+    "Tracker": _single("dynamic.xdsl", None, "series.csv"),
 }
+
+
+def _tracked(model: orand.Model, series: Path, **_: Any) -> orand.Tracker:
+    tracker = orand.Tracker(model)
+    for state in series.read_text().split()[1:]:
+        tracker.update({"y": state})
+    return tracker
+
+
+def _some_solutions(model: orand.Model, **_: Any) -> list[Any]:
+    return list(itertools.islice(orand.solutions(model), 10))
+
+
 CALLS: dict[str, Callable[..., Any]] = {
-    "draw": lambda model: orand.draw(model, "primal", around=[2]).save("out.dot"),
-    "convert": orand.save,
+    "draw": lambda model, **_: orand.draw(model, "primal", around=[2]).save("out.dot"),
+    "convert": lambda model, path, **_: orand.save(model, path),
+    "partition with gates": lambda model, **options: orand.partition(
+        model, given={len(model.variables) - 1: 1}, **options
+    ),
+    "solutions": _some_solutions,
+    "under_policy": lambda model, policy, **_: orand.under_policy(model, policy),
+    "Tracker": _tracked,
 }
+
+
+def _with_paths(values: Iterable[Any], files: Files) -> list[Any]:
+    return [files.path(value) if value in _FILES else value for value in values]
 
 
 def in_python(name: str, files: Files, **limits: Any) -> Callable[[], Any]:
-    verb = VERBS[name]
-    path = files.path(verb.model)
+    verb, word = VERBS[name], name.split()[0]
+    load = files.gates if verb.model == "gates" else partial(orand.load, files.path(verb.model))
     evidence = files.path("rows.csv" if files.shape.rows else "evidence.evid")
+    arguments = _with_paths(verb.arguments, files)
+    keywords = dict(zip(verb.keywords, _with_paths(verb.keywords.values(), files)))
+    call = CALLS.get(name) or CALLS.get(word) or getattr(orand, word)
 
     def action() -> Any:
-        model, options = orand.load(path), {"threads": 1, **limits}
-        if files.shape.rows:
-            options["given"] = orand.read_rows(evidence)
-        elif verb.evidence:
-            options["given"] = orand.load_evidence(evidence, model)
+        model, options = load(), {"threads": 1, **limits, **keywords}
+        if verb.evidence:
+            read = (
+                orand.read_rows if files.shape.rows else partial(orand.load_evidence, model=model)
+            )
+            options["given"] = read(evidence)
+        if "start" in options:
+            options["start"] = json.loads(options["start"].read_text())["assignment"]
         try:
-            if name in CALLS:
-                return CALLS[name](model, *verb.arguments) or "done"
-            return getattr(orand, name.split()[0])(model, *verb.arguments, **options)
+            return "done" if (result := call(model, *arguments, **options)) is None else result
         except orand.InputError as refusal:
             return refusal
 
@@ -82,10 +150,13 @@ def in_python(name: str, files: Files, **limits: Any) -> Callable[[], Any]:
 
 def words_of(name: str, files: Files) -> list[str]:
     verb = VERBS[name]
-    words = [name.split()[0], str(files.path(verb.model)), *verb.words]
-    if files.shape.rows:
-        return [*words, "--rows", str(files.path("rows.csv"))]
-    return words + ["--evidence", str(files.path("evidence.evid"))] * verb.evidence
+    words = [name.split()[0], files.path(verb.model), *_with_paths(verb.words or (), files)]
+    if verb.evidence:
+        option, file = (
+            ("--rows", "rows.csv") if files.shape.rows else ("--evidence", "evidence.evid")
+        )
+        words += [option, files.path(file)]
+    return list(map(str, words))
 
 
 def as_process(name: str, files: Files) -> str:
@@ -127,19 +198,21 @@ def at_least_cap(name: str, files: Files, options: argparse.Namespace) -> str:
 
 
 def line(name: str, files: Files, options: argparse.Namespace) -> str:
+    has_command = VERBS[name].words is not None
+    has_limits = has_command and name != "convert"
     if options.profile:
-        words = words_of(name, files)
-        action = in_python(name, files) if name == "convert" else command(*words)
+        action = command(*words_of(name, files)) if has_limits else in_python(name, files)
         watch = watch_warm(action, options.patience)
         refusal = getattr(watch.result, "stderr", "").strip()
         return (
             f"{described(watch)} {refusal}| gap {watch.gap}, deaf {watch.deaf} | {watch.hottest(5)}"
         )
     if options.memory == "least":
-        return at_least_cap(name, files, options) if name != "convert" else "takes no cap"
+        return at_least_cap(name, files, options) if has_limits else "no command with a cap"
     action = in_python(name, files, time=options.time, memory=options.memory)
     watch = watch_warm(action, options.patience)
-    whole = "" if watch.result is None or options.python else as_process(name, files)
+    is_alone = watch.result is None or options.python or not has_command
+    whole = "" if is_alone else as_process(name, files)
     return f"{described(watch)} | {whole} | {watch.gap} | {watch.deaf}"
 
 

@@ -69,7 +69,9 @@ def outcomes(situation: Situation, budget: Budget) -> Engine[Outcomes]:
         if step >= 0:
             size = int(situation.tables.sizes[order[step]])
             room = budget.memory // (_BYTES_A_PATH + 4 * len(paths.states))
-            wanted = settings.most_paths if is_exact else settings.thinned_paths
+            # Python's integers sort so slowly that as many would stall the clock.
+            is_quick = is_exact and paths.total.dtype != object
+            wanted = settings.most_paths if is_quick else settings.thinned_paths
             most = max(min(room, wanted) // size, 1)
             if len(paths.total) > most:
                 paths, is_exact = _thinned(paths, most, random), False
@@ -88,7 +90,9 @@ def outcomes(situation: Situation, budget: Budget) -> Engine[Outcomes]:
             return Outcomes([], paths.log_weight, is_exact)
         kept = {v: own for v, own in paths.states.items() if last_read[v] > step}
         if len(kept) < len(paths.states):
-            paths = _merged(paths._replace(states=kept))
+            paths = paths._replace(states=kept)
+            if is_exact or step == len(order) - 1:  # Few paths of a sample would meet.
+                paths = _merged(paths)
     weights = np.exp(paths.log_weight - paths.log_weight.max())
     totals = [unit * total for total in paths.total.tolist()]
     return Outcomes(totals, weights / weights.sum(), is_exact)
