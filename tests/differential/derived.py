@@ -42,7 +42,8 @@ class Derived:
         """The table of a noisy-MAX may underflow, and is then of no use to brute force."""
         logs = sum((own for _, own in logs_of_factors(self.model, self.worlds)), self._given_logs())
         is_noisy = any(part[0] == "noisy" for part in self.recipe["parts"])
-        assert (agree := np.allclose(logs, self.logs)) or is_noisy, "the factors are others"
+        agree = np.allclose(logs, self.logs)
+        assert agree or is_noisy, "the factors are others"
         return agree
 
     def gradient(self, arrays):
