@@ -22,6 +22,7 @@ from orand.model.tables import Tables
 from orand.runtime.arrays import Flags, Floats, Ints, Numbers, distinct, owners, runs, starts
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
+from orand.runtime.stopping import heed
 from orand.structure.graph import primal_graph
 from orand.structure.min_fill import min_fill
 
@@ -50,8 +51,11 @@ class Block(NamedTuple):
 def has_gap(tables: Tables, gaps: Flags) -> Flags:
     """Return whether each table touches a gap in each row, given the gaps by variable."""
     touched = np.zeros((tables.number, gaps.shape[1]), np.bool_)
-    for table, variable in zip(owners(tables.scope_start).tolist(), tables.scope.tolist()):
-        touched[table] |= gaps[variable]
+    arities = np.diff(tables.scope_start)
+    for axis in range(arities.max(initial=0)):
+        heed()
+        long = np.flatnonzero(arities > axis)
+        touched[long] |= gaps[tables.scope[tables.scope_start[long] + axis]]
     return touched
 
 
@@ -142,10 +146,12 @@ def grounded(places: Tables, states: Numbers, ranks: Ints) -> Tables:
     scope_start, size = starts(np.bincount(owner)), places.sizes[variable]
     start = starts(np.multiply.reduceat(size, scope_start[:-1]))
     # Each entry's number within its table is read as digits, from the last variable backwards.
+    heed()
     of_entry = owners(start)
     entries, rest = first[of_entry], np.arange(start[-1]) - start[of_entry]
     live, place = np.arange(start[-1]), scope_start[1:][of_entry] - 1
     while len(live):
+        heed()
         rest, digit = np.divmod(rest, size[place])
         entries[live] += digit * stride[place]
         live, place, rest = live[rest > 0], place[rest > 0] - 1, rest[rest > 0]

@@ -13,6 +13,7 @@ from orand.model.answers import Answer
 from orand.model.errors import InputError
 from orand.model.evidence import Evidence
 from orand.model.networks import MarkovNetwork, Model
+from orand.problem.potential import potentials
 from orand.problem.problem import decompose
 from orand.queries.question import Question
 from orand.runtime.arrays import Floats
@@ -76,8 +77,7 @@ def _gradient(
         raise InputError("these logarithms lie too far apart for a gradient in double precision")
     with np.errstate(over="ignore"):
         values = np.exp(found + (tables.values if model.logarithmic else -peaks))
-    own = network.tables._replace(values=values)
-    return [own.array(table) for table in range(own.number)]
+    return [part.table for part in potentials(network.tables._replace(values=values))]
 
 
 def gradient(model: Model, **options: Any) -> list[Floats]:

@@ -9,6 +9,7 @@ import numpy as np
 from orand.model.compact import logarithm
 from orand.model.tables import Tables
 from orand.runtime.arrays import Floats, Ints, owners, starts
+from orand.runtime.stopping import heed
 
 _ROUNDING = 1e-12  # of its terms, below which a difference is noise
 
@@ -52,6 +53,7 @@ def covariation(conditionals: Tables, log_sums: Floats, log_derivatives: Floats)
     largest &= entries > 0.75
 
     def others(values: Floats) -> Floats:
+        heed()
         small = np.where(largest, 0, values)
         hidden = np.add.reduceat(np.where(largest, values, 0), start[:-1])[row]
         result: Floats = np.add.reduceat(small, start[:-1])[row] - small
@@ -68,6 +70,7 @@ def covariation(conditionals: Tables, log_sums: Floats, log_derivatives: Floats)
 
 def _difference(one: Floats, other: Floats) -> Floats:
     """Return exp(one) - exp(other), which overflows only if the result does."""
+    heed()
     gap = np.where(one == other, 0, np.abs(one - other))
     size = np.exp(np.maximum(one, other) + logarithm(-np.expm1(-gap)))
     return np.where(one < other, -size, size)

@@ -4,6 +4,7 @@ import numpy as np
 
 from orand.model.tables import Tables
 from orand.runtime.arrays import Floats, Numbers
+from orand.runtime.stopping import heed
 
 
 def observed_counts(tables: Tables, states: Numbers, weights: Floats) -> Floats:
@@ -11,6 +12,7 @@ def observed_counts(tables: Tables, states: Numbers, weights: Floats) -> Floats:
     counts, sizes = np.zeros(tables.start[-1]), tables.sizes.tolist()
     is_full = states.min(axis=1, initial=0) >= 0
     for table, (begin, end) in enumerate(zip(tables.start.tolist(), tables.start[1:].tolist())):
+        heed()
         entries, scope = np.zeros(len(weights), np.int64), tables.scope_of(table).tolist()
         for variable in scope:
             entries *= sizes[variable]

@@ -157,6 +157,7 @@ class _Encoder:
     def add_flow(self, layers: list[Layer]) -> None:
         arriving, heads = zeros(0), zeros(0)
         for layer in layers:
+            heed()
             allowed = self._own(self._allowed, layer.variable)
             tails, states = np.nonzero((layer.following >= 0) & allowed)
             arcs = self._new(zeros(len(tails)))

@@ -16,6 +16,7 @@ from orand.problem.extension import Extension
 from orand.problem.primitives import Layer, Primitives, minimised
 from orand.problem.settings import settings
 from orand.runtime.arrays import TOP, Flags, Ints, distinct, full, ints, owners, zeros
+from orand.runtime.stopping import heed
 
 _DIGIT_BITS = 3
 _BASE = 1 << _DIGIT_BITS
@@ -124,6 +125,7 @@ def _layers_of_totals(
     most = sum(int(own.max()) for own in addends.values())
     totals, steps = zeros(1), []
     for own in addends.values():
+        heed()
         least, most = least - int(own.min()), most - int(own.max())  # of what is still to come
         after = np.add.outer(totals, own)
         possible = (after + least <= upper) & (after + most >= lower)

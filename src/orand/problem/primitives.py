@@ -18,6 +18,7 @@ from orand.runtime.arrays import TOP, Ints, Numbers, distinct, distinct_lines, f
 from orand.runtime.stopping import heed
 
 _MOST_TOTALS = 1 << 22  # of an inequality that may be broken
+_MOST_KNOWN = 16  # layers that are remembered in case they come again
 _MOST_STEPS = 1 << 26  # arcs that making one automaton deterministic may follow
 
 
@@ -72,18 +73,28 @@ def minimised(steps: list[tuple[Ints, Ints]]) -> list[tuple[Ints, Ints]]:
     Every node after the last layer accepts. The list is empty if no sequence gets there.
     """
     kept, renamed = [], zeros(int(steps[-1][0].max(initial=-1)) + 1)
+    known: dict[Hashable, tuple[Ints, Ints, Ints]] = {}  # A long automaton repeats its layers.
     for following, costs in reversed(steps):
         heed()
-        following = np.append(renamed, -1)[following]
-        both = np.concatenate([following, costs * (following >= 0)], axis=1)
-        if not (alive := (following >= 0).any(axis=1)).any():
+        key = following.shape, following.tobytes(), costs.tobytes(), renamed.tobytes()
+        if key not in known:
+            if len(known) > _MOST_KNOWN:
+                known.clear()
+            known[key] = _merged_nodes(np.append(renamed, -1)[following], costs)
+        following, costs, renamed = known[key]
+        if not len(following):
             return []
-        first, inverse = distinct_lines(both[alive])
-        renamed = full(len(both), -1)
-        renamed[alive] = inverse
-        following, costs = np.split(both[alive][first], 2, axis=1)
         kept.append((following, costs))
     return kept[::-1]
+
+
+def _merged_nodes(following: Ints, costs: Ints) -> tuple[Ints, Ints, Ints]:
+    """A layer without its dead and repeated nodes, and the new number of each old node, or -1."""
+    both = np.concatenate([following, costs * (following >= 0)], axis=1)
+    alive, renamed = (following >= 0).any(axis=1), full(len(both), -1)
+    first, renamed[alive] = distinct_lines(both[alive])
+    following, costs = np.split(both[alive][first], 2, axis=1)
+    return following, costs, renamed
 
 
 def _whole(prices: Sequence[Price]) -> Ints:
@@ -218,6 +229,9 @@ def _with_greater(
 
 def _layer(variable: int, following: Ints, costs: Ints, extension: Extension) -> Layer:
     """A step whose cost, if it depends on the node, is written to a new variable."""
+    heed()
+    if not costs.any():
+        return Layer(variable, following)
     possible = following >= 0
     highest = np.where(possible, costs, 0).max(axis=0)
     if ((costs == highest) | ~possible).all():
@@ -241,6 +255,7 @@ def _unrolled(factor: Regular) -> list[tuple[Ints, Ints]]:
         following[tail, symbol], costs[tail, symbol] = head, prices[prices < TOP]
         nodes, steps = np.flatnonzero(starting < TOP), []
         for symbols in factor.symbols:
+            heed()
             heads, paid = following[nodes[:, None], symbols], costs[nodes[:, None], symbols]
             nodes = distinct(heads[heads >= 0])
             steps.append((np.where(heads >= 0, np.searchsorted(nodes, heads), -1), paid.clip(0)))

@@ -53,6 +53,7 @@ _FEW_PRICED = 0.25  # of the variables
 _TINY = 300  # terms; tables settle so small a problem before the solvers of Booleans have loaded
 _SMALL = 5000  # terms of a program whose width is looked at before its relaxation
 _LARGE, _HUGE = 100_000, 1_000_000  # terms
+_FEW_STATES = 8  # of a variable, under which a constraint's tables are cheap to make
 _SAMPLED = 10_000  # entries
 _NARROW = 2.0**26  # cluster entries in all, up to which tables are the likeliest to finish
 _EASY = 3_000_000  # work on tables that is not worth waiting for
@@ -152,6 +153,10 @@ class _Schedule:
         elif terms < _TINY:
             self._enter(as_tables)
             self._enter(as_booleans, 1, settings.trial, start)
+        elif terms > _LARGE and tables.sizes.max() < _FEW_STATES:
+            # So large a problem is likelier to end because it is narrow than by a relaxation.
+            self._enter(as_tables, 1, 0, start)
+            self._enter(as_booleans, 1, start / 5, start)
         elif terms < _TERMS_A_STATE * tables.sizes.sum():
             self._enter(as_tables, 0.3, start)
             self._enter(as_booleans, 1, 0, start)

@@ -5,6 +5,7 @@ its states observed. The next diverse solution is the question with a formula th
 each earlier one.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from orand.model.errors import ImpossibleEvidence
 from orand.model.evidence import Evidence
 from orand.model.formulas import Atom, Formula, at_least
 from orand.records.incumbent import Incumbent
-from orand.runtime.arrays import Ints
+from orand.runtime.arrays import Floats, Ints
 from orand.runtime.engine import Engine
 from orand.solvers.inquiry import Inquiry, Interrupted
 
@@ -164,9 +165,11 @@ class Phases(Generic[A]):
         until, sizes = self._share(1 / _START_SHARE), evidence.variables.sizes
         is_whole = len(self._request.start) == len(sizes)
         for variable, state in self._request.start.items():
-            own = given.likelihoods.get(variable, np.ones(sizes[variable]))
-            if own[state]:
-                given.likelihoods[variable] = own * (np.arange(len(own)) == state)
+            only = _only(sizes.item(variable), state)
+            if (own := given.likelihoods.get(variable)) is None:
+                given.likelihoods[variable] = only
+            elif own[state]:
+                given.likelihoods[variable] = own * only
 
         def shown(answer: A) -> A:
             top = _ranked(answer) if self._request.count > 1 else None
@@ -243,6 +246,12 @@ class Phases(Generic[A]):
         status = "exact" if is_proved and is_whole else first.status
         seconds = self._budget.elapsed()
         return _changed(first, top=listed, status=status, stats=last.stats, seconds=seconds)
+
+
+@functools.lru_cache(1024)
+def _only(size: int, state: int) -> Floats:
+    """Return the likelihoods of an observation, which the variables of a large model share."""
+    return (np.arange(size) == state).astype(np.float64)
 
 
 def _changed(answer: A, **fields: Any) -> A:
