@@ -10,6 +10,8 @@ from orand.runtime.stopping import heed
 def observed_counts(tables: Tables, states: Numbers, weights: Floats) -> Floats:
     """Return each entry's count in the rows that observe the whole of its table."""
     counts, sizes = np.zeros(tables.start[-1]), tables.sizes.tolist()
+    if not len(weights):
+        return counts
     is_full = states.min(axis=1, initial=0) >= 0
     for table, (begin, end) in enumerate(zip(tables.start.tolist(), tables.start[1:].tolist())):
         heed()
