@@ -81,7 +81,8 @@ class Derived:
     def _parameters(self, found, inside, value):
         given, whole = self._given_logs(), log_sum(self.logs)
         both = zip(self._log_derivatives(given + inside), self._log_derivatives(given))
-        for ((scope, above), (_, below)), (_, table) in zip(both, self.model.factors):
+        conditionals = self.model.factors[: self.logs.ndim]  # Any others are constraints.
+        for ((scope, above), (_, below)), (_, table) in zip(both, conditionals):
             if max(above.max(), below.max()) - whole > 15:  # Brute force would cancel too much.
                 continue
             alone = np.exp(above - whole) - value * np.exp(below - whole)

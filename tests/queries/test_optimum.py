@@ -191,3 +191,11 @@ def test_the_iterator_is_lazy_and_keeps_to_what_is_shown():
     assert len(set(next(orand.solutions(huge, given={"x3": 7})).values())) == 40
     shown = orand.solutions(orand.CNF([[1, 2], [-1, 3]], show=[1]))
     assert sorted(shown, key=str) == [{"1": "0"}, {"1": "1"}]
+
+
+def test_solutions_keep_below_a_top_of_a_thousand_bits():
+    huge, names = 3**600, "abc"
+    costs = [(name, np.array([k, huge + k], object)) for k, name in enumerate(names)]
+    model = orand.CostNetwork(dict.fromkeys(names, 2), costs, top=huge + 4)
+    found = {"".join(each[name] for name in names) for each in orand.solutions(model)}
+    assert found == {"000", "100", "010", "001"}

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 
 from orand.propagation.sat_oracle import Oracle
 
+_DEEPEST = 64  # carries through which one output may be asked for
+
 
 class Totalizer:
     """The number of true inputs, from 0 to `size`. An input is a literal, or another such count."""
@@ -60,4 +62,7 @@ def overflow(literals: list[int], weights: list[int], capacity: int, oracle: Ora
         own = [literal for literal, weight in zip(literals, weights) if weight >> bit & 1]
         parts = Totalizer(own), _Carry(count, tare << 1 >> bit & 1)
         count = _count_of([part for part in parts if part.size])
+        if bit % _DEEPEST == _DEEPEST - 1:  # With all its outputs made, no recursion passes it.
+            for least in range(1, count.size + 1):
+                count.at_least(least, oracle)
     return count.at_least((capacity + 1 + tare) >> last, oracle)
