@@ -251,7 +251,7 @@ class Phases(Generic[A]):
 @functools.lru_cache(1024)
 def _only(size: int, state: int) -> Floats:
     """Return the likelihoods of an observation, which the variables of a large model share."""
-    return (np.arange(size) == state).astype(np.float64)
+    return np.where(np.arange(size) == state, 1.0, 0.0)
 
 
 def _changed(answer: A, **fields: Any) -> A:
