@@ -28,6 +28,7 @@ _TRIAL_SHARE = 2  # the most work of the solver on inner nodes, for each unit of
 _SKEW = (
     1.25  # how much wider than Student's the intervals are, since a tour's value has a long tail
 )
+_TRUST = 0.7  # the power of a chance that takes the clauses to be independent
 _WORK_A_REPORT = 3e6
 
 
@@ -57,6 +58,9 @@ class Tours:
         # Under a projection, neither of these says much about the shown variables.
         is_plain = bool(formula.shown.all())
         degree = np.bincount(pairs >> 1, minlength=count)
+        # Random states satisfy k open literals with the chance 1 - 2^-k. That leaves out the
+        # binary clauses, so it counts for less the more there are of those.
+        trust = _TRUST * (longer.sum() / max(len(longer), 1)) ** 2 * is_plain
         self._formula = kernel.Formula(
             clauses.where(longer),
             formula.penalty[longer],
@@ -65,6 +69,7 @@ class Tours:
             formula.free_weight(),
             formula.shown,
             2 * degree / (degree + 8) * is_plain,
+            trust * np.log1p(-(0.5 ** np.arange(16).clip(1))),
         )
         self._tour = kernel.Tour(
             counters=zeros(5),

@@ -55,6 +55,7 @@ class Formula(NamedTuple):
     free_weight: Floats
     shown: Flags
     priority: Floats  # of each variable, by its binary clauses; 0 to have the open ones counted
+    holding: Floats  # by its open literals: the logarithm of a guess that a hard clause will hold
 
 
 class Tour(NamedTuple):
@@ -103,7 +104,10 @@ def _survey(f: Formula, s: Learner, score: Floats) -> tuple[int, int, float, flo
         if left == 0:
             settled += f.penalty[clause]
         elif left > 0:
-            ahead += _CHOICES * math.log(left) if f.is_choice[clause] else 0.0
+            if f.is_choice[clause]:
+                ahead += _CHOICES * math.log(left)
+            elif f.penalty[clause] == -math.inf:
+                ahead += f.holding[min(left, len(f.holding) - 1)]
             urgency = (_REDUCED if left < len(literals) else 1.0) / (left * left)
             for literal in literals:
                 score[literal >> 1] += urgency

@@ -27,6 +27,7 @@ class Shares:
     price: float = math.inf  # of the plan that runs
     beside_plan: float = 1.0  # the share of the bounds, where elimination leads
     urgent: bool = False  # whether the bounds go before all else
+    promising: bool = False  # whether the tours have ever begun to agree
 
     def eliminating(self) -> float:
         """Return elimination's share. Where search leads, a slow plan seldom ends first."""
@@ -61,9 +62,10 @@ class Shares:
         widths = {key: each.width for key, each in estimates.items() if each.width < math.inf}
         if min(widths.values(), default=math.inf) < TOLERANCE / 2:
             return 0.3 if source is None and gone > 0.5 else _LEAST  # for the certain bounds
-        promising = self.record.stats.get("effective_tours", 0) >= _PROMISING
+        # One heavy tour lowers their number for a while, which is when more are needed most.
+        self.promising |= self.record.stats.get("effective_tours", 0) >= _PROMISING
         high, low = next(shares for part, *shares in _RISING if gone > part)
-        if not widths and not promising:
+        if not widths and not self.promising:
             return low / (1 + self.has_tables)
         leader = min(widths, key=widths.__getitem__, default=TOURS)
         return high * (0.85 if source == leader else 0.15)
