@@ -65,6 +65,14 @@ def test_estimates_are_unbiased_and_intervals_cover_as_often_as_they_claim(metho
     assert all(record.stats["markov_lower"] <= case.log_sum for record in records)
 
 
+def test_one_and_or_mean_is_taken_over_all_the_batches():
+    """With 32 samples each batch has one, whose AND/OR mean is the plain one."""
+    case = wide.two_cliques(5, strength=1.5)
+    plain, pooled = (sampled(name, case, 0, 32) for name in ("importance", "and-or-sampling"))
+    assert abs(plain.estimate - pooled.estimate) > 1e-3
+    assert np.ptp(plain.interval) == pytest.approx(np.ptp(pooled.interval))
+
+
 def test_and_or_means_vary_less_than_plain_means_of_the_same_samples():
     """Two strips of triangles that meet in the last variable: the tree branches, and contexts are
     much shorter than paths."""

@@ -70,20 +70,29 @@ class Replicates:
         total, squares = self._weights.tolist()
         return float(total**2 / squares) if total else 0.0
 
+    def _reach(self, freedom: float) -> float:
+        if freedom <= 0 or not self.effective:
+            return math.inf
+        error = math.sqrt(max(self.count / self.effective - 1, 0) / (self.count - 1))
+        return student(freedom) * error
+
     def interval(self, freedom: float, widening: float = 1) -> Interval:
         """Return Student's interval with so many degrees of freedom."""
-        if freedom <= 0:
-            return interval_around(self.log_sum, math.inf)
-        error = math.sqrt(max(self.count / self.effective - 1, 0) / (self.count - 1))
-        return interval_around(self.log_sum, widening * student(freedom) * error)
+        return interval_around(self.log_sum, widening * self._reach(freedom))
 
-    def report(self, record: SumRecord) -> None:
+    def report(self, record: SumRecord, apart: "Replicates | None" = None) -> None:
         """Write the estimates and Student's intervals, and a lower bound on the sum that holds at
-        the same confidence whatever the weights are like (Markov's inequality)."""
+        the same confidence whatever the weights are like (Markov's inequality).
+
+        If these estimates share their samples, the errors are those of independent ones from the
+        same samples taken `apart`, which are no smaller.
+        """
         if self._scale == -math.inf:
             return
-        marginals, errors = self.marginals()
-        interval = self.interval(self.count - 1) if self.count > 1 else None
+        apart, (marginals, errors) = apart or self, self.marginals()
+        errors = apart.marginals()[1] if apart.effective else errors
+        reach = apart._reach(self.count - 1)
+        interval = interval_around(self.log_sum, reach) if self.count > 1 else None
         record.guess(self.log_sum, interval)
         record.guess_marginals(marginals)
         record.stats["markov_lower"] = self.log_sum + math.log(1 - CONFIDENCE)

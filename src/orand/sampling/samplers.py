@@ -1,5 +1,6 @@
 """The named samplers: a proposal, a way to draw from it, and a way to take the mean."""
 
+import copy
 import functools
 import itertools
 import math
@@ -28,6 +29,8 @@ from orand.structure.pseudo_tree import pseudo_tree
 DEFAULT_SAMPLES = 10_000  # when there is no time limit either
 _LEAST_BATCHES = 32
 _BATCH_WORK, _BATCH_SHARE = 5e7, 0.01  # the second, of the time limit
+_MOST_POOLED = 1 << 14  # samples under one AND/OR mean
+_SAMPLE_BYTES = 64  # for each variable, while a mean is taken
 _TRIAL = 4  # samples, to see what one costs
 _PASSES = 10
 _PILOT = 500
@@ -35,7 +38,7 @@ _CLEARLY_BETTER = 1.0
 
 
 def _largest_batch(variables: int, memory: float) -> int:
-    return max(int(min(2048, _BATCH_WORK / DRAW_WORK / variables, memory / 64 / variables)), 1)
+    return max(int(min(2048, _BATCH_WORK / DRAW_WORK / variables, memory / _SAMPLE_BYTES / variables)), 1)
 
 
 def _batches(samples: int | None, largest: int, endless: bool) -> Iterable[int]:
@@ -92,6 +95,11 @@ class _Sampler:
         yield 5 * samples.worlds.size
         return plain_mean(self.guide, samples, self.marginals)
 
+    @property
+    def pooled(self) -> float:
+        """How many samples it is worth taking one mean over, where that beats those of batches."""
+        return 0
+
 
 class _SearchingSampler(_Sampler):
     def prepare(self) -> None:
@@ -109,6 +117,11 @@ class _AndOrSampler(_Sampler):
     def mean(self, samples: Samples) -> Engine[Mean]:
         nodes = yield from or_nodes(self.guide, self._tree, samples.worlds, self.cache)
         return (yield from and_or_mean(self.guide, samples, nodes, self.marginals))
+
+    @property
+    def pooled(self) -> float:
+        """Samples gain only from others with the same path or context, so the more the better."""
+        return min(_MOST_POOLED, self.memory / 2 / _SAMPLE_BYTES / len(self.variables))
 
 
 class _CutsetSampler(_Sampler):
@@ -139,13 +152,43 @@ def _work_of_a_sample(sampler: _Sampler, random: Stream) -> Engine[float]:
     return max(trial.spent / _TRIAL, 1)
 
 
+class _Means:
+    """The means of the batches so far. That of a pool takes the place of its batches' own."""
+
+    def __init__(self, record: SumRecord) -> None:
+        self._record = record
+        self._apart, self._of_pools, self._best = (
+            Replicates(len(record.marginals)) for _ in range(3)
+        )
+        self._pool: list[Samples] = []
+
+    def add(self, sampler: _Sampler, batch: Samples) -> Engine[None]:
+        self._apart.add(mean := (yield from sampler.mean(batch)))
+        self._best.add(mean)
+        self._best.report(self._record, self._apart)
+        self._pool.append(batch)
+        if (len(self._pool) + 1) * len(batch.worlds) > sampler.pooled:
+            yield from self.close_pool(sampler)
+
+    def close_pool(self, sampler: _Sampler) -> Engine[None]:
+        batches, self._pool = self._pool, []
+        if len(batches) > 1:
+            mean = yield from sampler.mean(Samples(*map(np.concatenate, zip(*batches))))
+            for _ in batches:
+                self._of_pools.add(mean)
+            self._best = copy.deepcopy(self._of_pools)
+            self._best.report(self._record, self._apart)
+        elif sampler.pooled:
+            self._of_pools = copy.deepcopy(self._best)
+
+
 def _estimate(
     samplers: list[_Sampler], sizes: Iterable[int], record: SumRecord, seed: int
 ) -> Engine[None]:
     """Draw batches of these sizes and report their mean. Each sampler has a thread, and each batch
     its own random stream, so the number of threads does not change the samples."""
     variables, waiting = len(samplers[0].guide.arcs.first), enumerate(sizes, 1)
-    replicates = Replicates(len(record.marginals))
+    means = _Means(record)
     record.stats.update(samples=0, rejected=0)
     while group := list(itertools.islice(waiting, len(samplers))):
         batches = [Samples.empty(size, variables) for _, size in group]
@@ -159,10 +202,10 @@ def _estimate(
             if rejected and isinstance(sampler, _SearchingSampler):
                 record.prove(-math.inf)
                 return
-            replicates.add((yield from sampler.mean(batch)))
             record.stats["samples"] += len(batch.worlds)
             record.stats["rejected"] += rejected
-            replicates.report(record)
+            yield from means.add(sampler, batch)
+    yield from means.close_pool(samplers[0])
 
 
 def estimate_by_sampling(
