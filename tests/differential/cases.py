@@ -214,6 +214,8 @@ def random_case(rng, recipe):
     ):
         chosen = some(rng, len(recipe["sizes"]), one_of(rng, 0, 2))
         case["do"] = {str(v): str(rng.integers(recipe["sizes"][v])) for v in chosen}
+    if recipe["kind"] == "program" and case["arguments"].get("top", 1) > 1:
+        case["options"].pop("cache", None)
     batched = case["options"].get("method", "elimination") == "elimination"
     has_rows = question in _METHODS and question not in _OF_DECISIONS
     if has_rows and rng.random() < (0.15 if batched else 0.02):

@@ -64,13 +64,13 @@ def or_nodes(guide: Guide, tree: PseudoTree, worlds: Ints, cache: int | None) ->
     outline, sizes, nodes = guide.tree, guide.arcs.tables.sizes, list[Ints]()
     for variable, parent in zip(outline.variable.tolist(), outline.parent.tolist()):
         context = tree.context_of(variable)
-        if cache is None or len(context) <= cache:
+        if merges := cache is None or len(context) <= cache:
             nodes.append(_groups(worlds[:, context], sizes[context]))
         else:
             above = outline.variable[parent]
             key = nodes[parent] * sizes[above] + worlds[:, above]
             nodes.append(np.unique(key, return_inverse=True)[1])
-        yield 30_000 + 60 * len(worlds)
+        yield 30_000 + (60 + 5 * len(context) * merges) * len(worlds)
     return nodes
 
 

@@ -38,7 +38,9 @@ _CLEARLY_BETTER = 1.0
 
 
 def _largest_batch(variables: int, memory: float) -> int:
-    return max(int(min(2048, _BATCH_WORK / DRAW_WORK / variables, memory / _SAMPLE_BYTES / variables)), 1)
+    return max(
+        int(min(2048, _BATCH_WORK / DRAW_WORK / variables, memory / _SAMPLE_BYTES / variables)), 1
+    )
 
 
 def _batches(samples: int | None, largest: int, endless: bool) -> Iterable[int]:

@@ -12,6 +12,7 @@ from orand.inference.exact.elimination import plan_sum
 from orand.inference.exact.plan import NoPlan
 from orand.model.answers import optional, plain
 from orand.model.diagram import DecisionDiagram
+from orand.model.errors import InputError
 from orand.model.evidence import Evidence
 from orand.model.networks import MarkovNetwork, Model, Network
 from orand.model.report import Report, Shown, Table
@@ -137,6 +138,8 @@ def describe(model: Model, evidence: Evidence, inquiry: Inquiry) -> Info:
 def _facts(model: Model, evidence: Evidence, inquiry: Inquiry) -> Iterator[dict[str, Any]]:
     """Yield groups of the fields of `Info`, the quickest first."""
     if isinstance(model, DecisionDiagram):
+        if inquiry.settings.tree is not None:
+            raise InputError("a compiled diagram keeps the tree that it was compiled with")
         depths = path_sums(model.forest.order[::-1], model.parent, np.ones(len(model.parent)))
         yield {"nodes": model.nodes, "height": int(depths.max(initial=0))}
         return

@@ -79,7 +79,7 @@ class PolicySchedule:
         search = DecisionSearch(situation, expectations, inquiry.stats, inquiry.settings.i_bound)
         if rules is None and model.forgets:
             self._search = LimitedSearch(situation, model.decisions, expectations, search)
-            task = Task(self._search.search())
+            task = Task(self._search.search(branching=inquiry.method == "aobb"))
         else:
             simple = SimplePolicies(situation, expectations, search.offer)
             self._search, task = search, Task(_with_perfect_recall(search, simple, inquiry.method))

@@ -59,10 +59,13 @@ class LimitedSearch:
         """Bounds, and a policy that earns at least the lower."""
         return *self.bounds(), self._policy
 
-    def search(self) -> Engine[None]:
-        """Search until the optimum is proved, or neither bound can be moved."""
+    def search(self, *, branching: bool = False) -> Engine[None]:
+        """Search until the optimum is proved, or neither bound can be moved.
+
+        With `branching`, perfect recall is solved by branch and bound in place of elimination.
+        """
         turns = Turns(lambda: self.solved)
-        turns.enter(self._relax())
+        turns.enter(self._relax(branching))
         turns.enter(self._update(), after=settings.relaxation_head_start)
         yield from turns.run()
 
@@ -91,11 +94,13 @@ class LimitedSearch:
             optimal = rounding.close_call = True
         self.solved = optimal
 
-    def _relax(self) -> Engine[None]:
+    def _relax(self, branching: bool) -> Engine[None]:
         relaxation = self._relaxation
         with suppress(DoesNotFit):
             try:
-                yield from relaxation.eliminate()
+                yield from (
+                    relaxation.search(eliminating=False) if branching else relaxation.eliminate()
+                )
             except DoesNotFit:
                 yield from relaxation.bound_root()
         value, _, policy = relaxation.best()

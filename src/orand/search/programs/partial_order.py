@@ -6,6 +6,7 @@ all that hangs from it, the subtrees still come apart.
 
 import numpy as np
 
+from orand.model.errors import InputError
 from orand.model.tables import Tables
 from orand.problem.knapsacks import Knapsacks, Program
 from orand.runtime.arrays import Ints, full, zeros
@@ -49,6 +50,8 @@ def branching_ranks(program: Program, order: str, kind: str | None, seed: int) -
     if order == "dynamic" or (order == "auto" and is_dense):
         return zeros(count)
     scopes = scopes_of(count, program.inequalities)
+    if scopes is None and kind is not None:
+        raise InputError("this program's inequalities are too long for a pseudo tree of any kind")
     if scopes is None:
         return np.arange(count) if order == "static" else zeros(count)
     if order != "auto":

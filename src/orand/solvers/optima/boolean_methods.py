@@ -31,6 +31,10 @@ def by_method(
     for_tables = settings.i_bound or settings.propagate or settings.heuristic
     for_tables = for_tables or isinstance(settings.tree, Mapping)
     if isinstance(problem, Program) and method in ("aobb", "aobf") and not for_tables:
+        if settings.order == "dynamic" and settings.tree:
+            raise InputError("a dynamic order has no pseudo tree; leave out the one or the other")
+        if incumbent.count > 1 and settings.cache:
+            raise InputError("linear bounds have no cache for a list of the best; give an i-bound")
         strategy = Strategy(
             budget.memory,
             budget.seed,
