@@ -13,13 +13,15 @@ from orand.model.states import Levels
 
 # What Polars and Arrow can hold. Any other state, such as an interval, goes by its name.
 _COLUMNAR = (bool, int, float, str, datetime.date, datetime.time, datetime.timedelta)
+_MOST_BLOCKS = 50  # pandas warns of a frame with over 100 arrays of its own
 
 
-def frame_from(columns: Mapping[str, Sequence[Any]], library: ModuleType) -> Any:
-    """A data frame of pandas, Polars or PyArrow."""
+def frame_from(columns: Mapping[str, Sequence[Any]], library: ModuleType, copy: bool = True) -> Any:
+    """A data frame of pandas, Polars or PyArrow. Without `copy`, it may share their arrays."""
     backend = nw.Implementation.from_native_namespace(library)
     if backend.is_pandas_like():
-        return library.DataFrame({name: _for_pandas(own, library) for name, own in columns.items()})
+        arrays = {name: _for_pandas(own, library) for name, own in columns.items()}
+        return library.DataFrame(arrays, copy=copy or len(arrays) > _MOST_BLOCKS)
     series = {name: _series(name, column, backend) for name, column in columns.items()}
     natives = {name: each.to_native() for name, each in series.items()}
     return library.DataFrame(natives) if backend.is_polars() else library.table(natives)
@@ -32,10 +34,12 @@ def _for_pandas(column: Sequence[Any], pandas: Any) -> Any:
         return column.stored() if column.kind == "f" else column[:]
     if (states := column.states) is None:
         return pandas.Series(list(column.labels)).array.take(column.stored())
-    codes = np.array(column.state_of_label)[column.stored()]
+    places, stored = np.array(column.state_of_label), column.stored()
     if isinstance(states, Levels):
-        return pandas.Categorical.from_codes(codes, list(states), states.ordered)
-    distinct = pandas.Series(list(states))
+        return pandas.Categorical.from_codes(places[stored], list(states), states.ordered)
+    if places.tolist() == [*range(len(places))] == [*states] and {*map(type, states)} == {int}:
+        return stored.astype(np.int64, copy=False)  # The states are their own numbers.
+    codes, distinct = places.take(stored), pandas.Series(list(states))
     if distinct.dtype.kind in "biu" and (codes < 0).any():
         distinct = distinct.convert_dtypes()  # NumPy's types have no missing value.
     return distinct.array.take(codes, allow_fill=True)

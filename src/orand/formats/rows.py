@@ -277,11 +277,14 @@ def _coded(heading: object, native: Any, blocks: Iterable[Sequence[Any]]) -> Col
 
 def _of_whole_numbers(heading: object, numbers: Numbers, least: int) -> Column:
     """Return a column of few distinct numbers, without a step in Python for each cell."""
-    places = np.subtract(numbers, least, dtype=np.int64, casting="unsafe")
+    places = numbers.astype(np.int64, copy=False)
+    places = places - least if least else places
     is_used = np.bincount(places) > 0
     code = (is_used.cumsum() - 1).astype(np.min_scalar_type(is_used.sum()))
     cells = [least + k for k in np.flatnonzero(is_used).tolist()]
-    return _column(heading, cells, code.take(places))
+    return _column(
+        heading, cells, places.astype(code.dtype) if is_used.all() else code.take(places)
+    )
 
 
 def rows_of_columns(columns: Mapping[Any, Iterable[Any]]) -> Rows:
@@ -319,8 +322,12 @@ def rows_of_frame(native: Any, skipped: Collection[object] = ()) -> Rows:
 
 
 def _of_series(series: Any) -> Column:
-    if series.dtype.is_integer() and len(series) and not series.null_count():
-        numbers = series.to_numpy()
+    # Whole numbers that have a gap come as an array of another type.
+    if (
+        series.dtype.is_integer()
+        and (numbers := series.to_numpy()).dtype.kind in "iu"
+        and len(numbers)
+    ):
         least, most = int(numbers.min()), int(numbers.max())
         if max(most - least, abs(least)) < _BLOCK:
             return _of_whole_numbers(series.name, numbers, least)
