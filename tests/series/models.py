@@ -8,6 +8,8 @@ import orand
 def random_network(rng, extreme=False):
     sizes = {name: int(rng.integers(1, 4)) for name in "abcd"[: rng.integers(1, 5)]}
 
+    has_ties = rng.random() < 0.3
+
     def tables(names, looking_back):
         order, made = list(rng.permutation(list(sizes))), {}
         for name in names:
@@ -15,6 +17,7 @@ def random_network(rng, extreme=False):
             candidates = near + [f"{other}[t-1]" for other in order] * looking_back
             parents = [str(each) for each in rng.permutation(candidates) if rng.random() < 0.4]
             table = rng.random([sizes[each[0]] for each in (*parents, name)])
+            table = np.ceil(2 * table) if has_ties else table
             table[rng.random(table.shape) < 0.15] = 0
             table *= 10.0 ** -(rng.choice([0, 0, 100, 250], table.shape) * extreme)
             table[..., 0] += table.sum(axis=-1) == 0
@@ -57,3 +60,14 @@ def coupled_chains(count, seed=0):
     later |= {f"y{k}": ([name], [[0.8, 0.2], [0.3, 0.7]]) for k, name in enumerate(names)}
     first = dict.fromkeys(names, ([], [0.5, 0.5]))
     return orand.DynamicNetwork(dict.fromkeys(later, 2), initial=first, transition=later)
+
+
+def hidden_markov(rng, states, extreme=False):
+    def table(*shape):
+        entries = rng.integers(3, size=shape) * 10.0 ** -(rng.choice([0, 0, 90], shape) * extreme)
+        entries[..., 0] += entries.sum(axis=-1) == 0
+        return entries / entries.sum(axis=-1, keepdims=True)
+
+    later = {"x": (["x[t-1]"], table(states, states)), "y": (["x"], table(states, 3))}
+    first = {"x": ([], table(states))}
+    return orand.DynamicNetwork({"x": states, "y": 3}, initial=first, transition=later)

@@ -1,6 +1,7 @@
 """Every question about a series agrees with the unrolled network."""
 
 import math
+import threading
 import tracemalloc
 from collections import Counter
 
@@ -11,10 +12,17 @@ import pytest
 from pytest import approx
 
 import orand
+from orand.inference.series import passes
 from orand.inference.series.settings import settings
 from orand.runtime.settings import settings as runtime
 from tests.cli.running import EXAMPLES, run
-from tests.series.models import coupled_chains, random_network, random_series, unrolled
+from tests.series.models import (
+    coupled_chains,
+    hidden_markov,
+    random_network,
+    random_series,
+    unrolled,
+)
 
 PUMP = orand.load(EXAMPLES / "pump.xdsl")
 
@@ -38,6 +46,7 @@ def test_every_question_agrees_with_the_unrolled_network(seed, override, request
     if seed % 2:  # two stretches of two steps, each cut again
         override(settings, most_held=0, most_kept=2)
         override(runtime, slice=300)
+    override(settings, least_lanes=2 + seed % 4, most_folded=100 * (seed % 5), part_work=1)
     smoothed = orand.marginals(model, series=series, ahead=ahead)
     for label, truth in posteriors(model, given, steps + ahead).items():
         assert smoothed.columns[label][:] == approx(truth, abs=1e-9)
@@ -66,18 +75,40 @@ def test_every_question_agrees_with_the_unrolled_network(seed, override, request
     assert shares == approx(smoothed.columns[f"{name}=0"][:steps], abs=0.07)
 
 
-def test_many_states_agree_with_the_unrolled_network():
-    rng = np.random.default_rng(0)
-    later = {"x": (["x[t-1]"], rng.dirichlet([1] * 9, 9)), "y": (["x"], rng.dirichlet([1] * 8, 9))}
-    model = orand.DynamicNetwork(
-        {"x": 9, "y": 8}, initial={"x": ([], [1 / 9] * 9)}, transition=later
-    )
-    for _ in range(8):
-        series, given = random_series(rng, model, 5)
-        smoothed, best = orand.marginals(model, series=series), orand.mpe(model, series=series)
-        for label, truth in posteriors(model, given, 5).items():
-            assert smoothed.columns[label][:] == approx(truth, abs=1e-9)
-        assert best.log10 == approx(orand.mpe(model.unroll(5), given=unrolled(given)).log10)
+@pytest.mark.parametrize("states", [1, 2, 3, 4, 5, 9])
+@pytest.mark.parametrize("extreme", [False, True])
+def test_a_hidden_markov_model_agrees_over_many_normalisations(states, extreme, override):
+    override(runtime, slice=2000 * states)
+    model, steps = hidden_markov(np.random.default_rng(states), states, extreme), 70
+    network, seen = model.unroll(steps), orand.sample(model, series={"y": [None] * steps})
+    series, given = {"y": seen.columns["y"][:]}, [{"y": cell} for cell in seen.columns["y"]]
+    twice = orand.marginals(model, series=[series, series])
+    for label, truth in posteriors(model, given, steps).items():
+        assert twice.columns[label][:] == approx(truth * 2, abs=1e-9)
+    for question in (orand.partition, orand.mpe):
+        truth = question(network, given=unrolled(given)).log10
+        assert question(model, series=[series, series]).log10 == approx(2 * truth)
+    drawn = np.array(orand.sample(model, 1000, series=series).columns["x"]) == "0"
+    assert drawn.reshape(steps, -1).mean(axis=1) == approx(twice.columns["x=0"][:steps], abs=0.07)
+
+
+def test_threads_share_the_series_and_change_no_digit(override, monkeypatch):
+    override(settings, part_work=100)
+    rng, swept, on = np.random.default_rng(0), passes.sweep, set()
+    logs = [{"noise": rng.choice(["quiet", "loud", None], 5 + k)} for k in range(12)]
+
+    def answers(threads):
+        options = {"series": logs, "threads": threads}
+        fitted = orand.estimate(PUMP, logs, start=PUMP, tolerance=1, threads=threads)
+        questions = orand.marginals, orand.mpe, orand.sample
+        return [each(PUMP, **options).columns for each in questions], fitted.tables.values.tolist()
+
+    alone = answers(1)
+    monkeypatch.setattr(passes, "sweep", lambda *own: on.add(threading.get_ident()) or swept(*own))
+    assert answers(3) == alone
+    assert on - {threading.get_ident()}
+    last = orand.marginals(PUMP, "wear", series=logs[-1]).columns["wear=worn"][:]
+    assert alone[0][0]["wear=worn"][-len(last) :] == approx(last)
 
 
 def test_paths_are_drawn_from_their_joint_posterior():
@@ -116,6 +147,10 @@ def test_an_impossible_series_names_its_step_and_leaves_a_tracker_as_it_was():
     for question in (orand.marginals, orand.mpe, orand.sample):
         with pytest.raises(orand.ImpossibleEvidence, match="step 1 of series 1"):
             question(PUMP, series=[{"noise": ["loud"] * 3}, series])
+    late = {"wear": ["good"] * 36 + ["worn"] + ["good"] * 40, "service": ["no"] * 77}
+    for question in (orand.marginals, orand.mpe):
+        with pytest.raises(orand.ImpossibleEvidence, match="step 37 have"):
+            question(PUMP, series=late)
     tracker = orand.Tracker(PUMP)
     tracker.update({"wear": "worn"})
     with pytest.raises(orand.ImpossibleEvidence):
@@ -164,7 +199,7 @@ def test_a_wide_interface_gets_estimates_that_say_so(override, caplog):
     questions = [{}, {"filter": True}]
     exact = [orand.marginals(model, "x0", series=series, **each) for each in questions]
     likelihood, best = orand.partition(model, series=series), orand.mpe(model, series=series)
-    override(settings, most_products=0)
+    override(settings, most_entries=0)
     for options, truth in zip(questions, exact):
         found = orand.marginals(model, "x0", series=series, **options)
         assert set(found["status"]) == {"estimated"}

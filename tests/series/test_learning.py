@@ -7,8 +7,10 @@ from pytest import approx
 
 import orand
 from orand.batch.series.reading import read_series
-from orand.inference.series.passes import Sweeper, roles_in
-from orand.runtime.arrays import zeros
+from orand.inference.series.plan import Plan
+from orand.inference.series.settings import settings
+from orand.inference.series.sweeper import Sweeper
+from orand.runtime.budget import Budget
 from orand.runtime.engine import finish
 from tests.cli.running import EXAMPLES, run
 from tests.series.models import random_network, random_series, unrolled
@@ -17,14 +19,16 @@ PUMP = orand.load(EXAMPLES / "pump.xdsl")
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_expected_counts_are_the_posteriors_of_each_family_in_all_steps(seed):
+def test_expected_counts_are_the_posteriors_of_each_family_in_all_steps(seed, override):
+    override(settings, least_lanes=2 + seed % 4)
     rng = np.random.default_rng(seed)
     model, steps = random_network(rng, extreme=seed % 3 == 0), int(rng.integers(1, 5))
     columns, given = random_series(rng, model, steps)
     series, tables = read_series(columns, model.variables).series, model.tables
-    roles = roles_in(series, model.variables.sizes, zeros(0), whole=True)
-    sweeper, counts = Sweeper(model, series, roles, 1e9), np.zeros(len(tables.values) + 1)
-    finish(sweeper.sum(tables.values, sweeper.gathering(np.zeros((0, 0)), counts)))
+    sizes = model.variables.sizes
+    roles = series.roles(sizes, np.arange(len(sizes)))._replace(counts=True)
+    sweeper = Sweeper(Plan(model, roles, Budget()), series, Budget())
+    counts = finish(sweeper.sum(tables.values, np.zeros((sizes.sum(), steps))))
     truth, network = tables._replace(values=np.zeros(len(tables.values))), model.unroll(steps)
     for t in range(steps):
         for v, name in enumerate(model.variables.names):
@@ -32,7 +36,7 @@ def test_expected_counts_are_the_posteriors_of_each_family_in_all_steps(seed):
             joint = orand.marginals(network, family, True, given=unrolled(given)).joint_numbers[0]
             own = truth.array(v if t else model.initial_of[v])
             own += joint.reshape(own.shape)
-    assert counts[:-1] == approx(truth.values, abs=1e-9)
+    assert counts == approx(truth.values, abs=1e-9)
 
 
 def test_a_fit_climbs_to_the_tables_that_made_the_data():

@@ -182,6 +182,26 @@ def log_add(a: float, b: float) -> float:
     return high + math.log1p(math.exp(low - high)) if low - high > -40.0 else high
 
 
+# The operators on floats. Where the operator is a constant, the compiler drops the others.
+
+
+@inline
+def zero_of(operator: int) -> float:
+    return 0.0 if operator == SUM_PRODUCT else -math.inf
+
+
+@inline
+def times(operator: int, a: float, b: float) -> float:
+    return a * b if operator == SUM_PRODUCT else a + b
+
+
+@inline
+def plus(operator: int, a: float, b: float) -> float:
+    if operator == SUM_PRODUCT:
+        return a + b
+    return (a if a > b else b) if operator == MAX_SUM else log_add(a, b)
+
+
 @inline
 def _eliminate(operator: int, out: Numbers, part: Numbers) -> None:
     if operator == MIN_SUM:

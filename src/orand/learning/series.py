@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from orand.batch.series.reading import read_series
-from orand.inference.series.passes import Sweeper, roles_in
+from orand.inference.series.plan import Plan
+from orand.inference.series.sweeper import Sweeper
 from orand.learning.em import EM, Expected, FitRecord, normalised
 from orand.learning.fitting import Fitting
 from orand.learning.networks import Prior, pseudo_counts
@@ -54,16 +55,15 @@ def fit_dynamic(
     record = FitRecord(starts[0])
 
     def engine() -> Engine[None]:
-        roles = roles_in(series, variables.sizes, zeros(0))
-        sweeper = Sweeper(structure, series, roles, fitting.budget.memory)
+        roles = series.roles(variables.sizes, zeros(0))._replace(counts=True)
+        sweeper = Sweeper(Plan(structure, roles, fitting.budget), series, fitting.budget)
 
         def expect(logs: Floats) -> Engine[Expected]:
-            counts = np.zeros(len(logs) + 1)
             try:
-                yield from sweeper.sum(np.exp(logs), sweeper.gathering(np.zeros((0, 0)), counts))
+                counts = yield from sweeper.sum(np.exp(logs), np.zeros((0, 0)))
             except ImpossibleEvidence:
                 return Expected(-math.inf, np.zeros(len(logs)))
-            return Expected(sweeper.log_sum, counts[:-1])
+            return Expected(sweeper.log_sum, counts)
 
         yield from EM(expect, row_start, pseudo, record).run(
             starts, fitting.tolerance, series.length

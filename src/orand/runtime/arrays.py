@@ -33,6 +33,8 @@ _States: TypeAlias = NDArray[np.uint8] | NDArray[np.uint16] | NDArray[np.uint32]
 # Samples, in the least type that holds their states; or some of the columns of such an array.
 Worlds: TypeAlias = Annotated[_States | Annotated[_States, STRIDED], 2]
 
+unsigned: Any = np.uint64  # makes one such offset, which annotations may call an int
+
 # The cost of what is forbidden. Two costs of at most TOP add without overflow.
 TOP = 1 << 61
 

@@ -11,6 +11,7 @@ from orand.runtime import addresses
 from orand.runtime.clock import now, off_the_clock
 from orand.runtime.lazy import cached_property
 
+_A_LITTLE = 1 << 24  # bytes
 _CONTAINER_FILES = (
     ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.current"),
     ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.usage_in_bytes"),
@@ -35,6 +36,13 @@ class Budget:
     @cached_property
     def _default_memory(self) -> int:
         return available_memory() // 2
+
+    def up_to(self, wanted: float) -> float:
+        """Return the memory, or only what is wanted of it. To ask the system takes as long as a
+        small question does, so it is not asked for a little."""
+        return (
+            wanted if self.memory_cap is None and wanted <= _A_LITTLE else min(wanted, self.memory)
+        )
 
     def share(self, part: float) -> "Budget":
         """Return the same budget with this part of the memory."""

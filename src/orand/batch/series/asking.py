@@ -1,5 +1,6 @@
 """The questions that a dynamic network answers about a series: exactly, or else by an estimate."""
 
+import functools
 import logging
 import math
 from collections.abc import Callable, Mapping
@@ -14,7 +15,9 @@ from orand.batch.lines import heading, label_of
 from orand.batch.rows import RowsAnswer
 from orand.batch.series.reading import Reading, read_series
 from orand.batch.series.scoring import log_weight_of
-from orand.inference.series.passes import Sweeper, roles_in
+from orand.inference.series.plan import Plan
+from orand.inference.series.settings import settings
+from orand.inference.series.sweeper import Sweeper
 from orand.model.answers import Answer, PartitionAnswer, Status
 from orand.model.columns import Cells
 from orand.model.dynamic import DynamicNetwork
@@ -23,9 +26,9 @@ from orand.runtime.arrays import Ints, owners, runs, starts, zeros
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
 from orand.runtime.memory import DoesNotFit, require
-from orand.runtime.randomness import stream
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.options import Options, flag, whole_number
+from orand.solvers.sums.plan_cache import cache_of
 
 if TYPE_CHECKING:
     from orand.batch.series.estimates import Estimates
@@ -34,6 +37,7 @@ log = logging.getLogger("orand.series")
 
 _LN10 = math.log(10)
 _AN_ESTIMATE = 1_000_000  # work
+_KEPT_PLAN = 1 << 20  # bytes of a plan that stays with its model
 
 
 def ask_series(
@@ -65,20 +69,33 @@ def ask_series(
 
 def _reserve(inquiry: Inquiry, held: float) -> None:
     if inquiry.cap is None:
-        require(held, inquiry.budget.memory, "the answer to this series")
+        require(held, inquiry.budget.up_to(held), "the answer to this series")
     inquiry.reserve(held)
 
 
-def _framed(answer: RowsAnswer, reading: Reading) -> Any:
-    import narwhals as nw
+@functools.cache
+def _categories(pandas: Any, labels: tuple[str, ...]) -> Any:
+    return pandas.CategoricalDtype(labels)
 
+
+def _framed(answer: RowsAnswer, reading: Reading) -> Any:
     from orand.formats.frames import frame_from
 
-    columns, given = dict(answer.columns), nw.from_native(reading.frame, eager_only=True)
+    columns: dict[str, Any] = dict(answer.columns)
+    library, given, status = (
+        reading.frame.implementation,
+        reading.frame.to_native(),
+        columns["status"],
+    )
+    if library.is_pandas_like():  # A column of text would take as long as a short sweep.
+        pandas = library.to_native_namespace()
+        columns["status"] = pandas.Categorical.from_codes(
+            status.stored().view(np.int8), dtype=_categories(pandas, status.labels)
+        )
     if answer.log10 is not None:
-        columns["log10"] = Cells(np.full(len(columns["status"]), answer.log10))
-    result = frame_from(columns, nw.get_native_namespace(given))
-    index = nw.maybe_get_index(given)
+        columns["log10"] = Cells(np.full(len(status), answer.log10))
+    result = frame_from(columns, library.to_native_namespace(), copy=False)
+    index = given.index if library.is_pandas_like() else None
     if index is not None and len(index) == reading.series.length:
         result.index = index if answer.lines_each == 1 else index.repeat(answer.lines_each)
     return result
@@ -95,7 +112,8 @@ class SeriesQuery:
         self._status: Status = "exact"
         self._known = np.zeros(self._series.length, np.bool_)  # the steps that have their answer
         self._sweeper: Sweeper | None = None
-        _reserve(inquiry, 2 * (self._series.states.nbytes + self._series.likelihoods.nbytes))
+        read = self._series.states.nbytes + self._series.likelihoods.nbytes
+        _reserve(inquiry, 2 * read + 4 * model.tables.values.nbytes)
 
     def marginals(self, wanted: Ints) -> RowsAnswer:
         variables, length = self.model.variables, self._series.length
@@ -105,8 +123,7 @@ class SeriesQuery:
 
         def engine() -> Engine[None]:
             if sweeper := self._planned(wanted):
-                into = sweeper.gathering(shares, np.zeros(0), self._filtering)
-                yield from sweeper.sum(self.model.tables.values, into)
+                yield from sweeper.sum(self.model.tables.values, shares, self._filtering)
                 return
             estimates = self._estimates()
             for steps, beliefs in estimates.filtered() if self._filtering else estimates.smoothed():
@@ -125,7 +142,7 @@ class SeriesQuery:
         def engine() -> Engine[None]:
             if sweeper := self._planned(zeros(0)):
                 with suppress(ImpossibleEvidence):
-                    yield from sweeper.sum(self.model.tables.values)
+                    yield from sweeper.sum(self.model.tables.values, np.zeros((0, 0)))
             else:
                 yield from (_AN_ESTIMATE for _ in self._estimates().filtered(chances))
 
@@ -133,7 +150,7 @@ class SeriesQuery:
             """The steps that are still to come can only lower the likelihood."""
             sweeper = self._sweeper
             upper = (sweeper.log_sum if sweeper else series.log_scale) / _LN10
-            if sweeper and sweeper.reached == series.length:
+            if upper == -math.inf or (sweeper and sweeper.reached == series.length):
                 return upper, upper
             return -math.inf, upper + 1e-9 * (1 + abs(upper))
 
@@ -151,8 +168,8 @@ class SeriesQuery:
         path = self._paths(1)
 
         def engine() -> Engine[None]:
-            if sweeper := self._planned(zeros(0), whole=True):
-                yield from sweeper.paths(self.model.tables.values, path, None)
+            if sweeper := self._planned(zeros(0), paths=True):
+                yield from sweeper.paths(self.model.tables.values, path, drawn=False)
                 return
             for steps, states in self._estimates().best_paths():
                 path[0, :, steps], self._known[steps] = states, True
@@ -176,9 +193,8 @@ class SeriesQuery:
         more = {"path": Cells(np.tile(np.arange(count), length))}
 
         def engine() -> Engine[None]:
-            if sweeper := self._planned(zeros(0), whole=True):
-                random = stream(self._inquiry.budget.seed)
-                yield from sweeper.paths(self.model.tables.values, paths, random)
+            if sweeper := self._planned(zeros(0), paths=True):
+                yield from sweeper.paths(self.model.tables.values, paths, drawn=True)
                 return
             more["weight"] = Cells((weights := np.zeros((length, count))).ravel())
             for steps, states, own in self._estimates().draws(count):
@@ -189,14 +205,20 @@ class SeriesQuery:
             engine(), self._progress, lambda: self._lines(more | self._named(paths), count)
         )
 
-    def _planned(self, wanted: Ints, whole: bool = False) -> Sweeper | None:
+    def _planned(self, wanted: Ints, paths: bool = False) -> Sweeper | None:
         """Return the exact engine, or None after saying that an estimate must do."""
-        roles = roles_in(self._series, self.model.variables.sizes, wanted, whole)
+        roles = self._series.roles(self.model.variables.sizes, wanted)._replace(paths=paths)
+        budget, cache = self._inquiry.budget, cache_of(self.model)
+        label = repr(roles), budget.memory_cap, *vars(settings).values()
         try:
-            self._sweeper = Sweeper(self.model, self._series, roles, self._inquiry.budget.memory)
+            plan = cast(Plan | None, cache.take(label)) or Plan(self.model, roles, budget)
         except DoesNotFit as fault:
             log.warning("orand: %s, so this is an estimate", fault)
             self._status = "estimated"
+            return None
+        if plan.memory + 8 * plan.factors.size <= _KEPT_PLAN:
+            cache.put(label, plan)
+        self._sweeper = Sweeper(plan, self._series, budget)
         return self._sweeper
 
     def _estimates(self) -> "Estimates":
@@ -210,8 +232,7 @@ class SeriesQuery:
         length, sweeper = self._series.length, self._sweeper
         if sweeper is None:
             return int(self._known.sum()), length
-        both_ways = (sweeper.reached + length - sweeper.done) // 2
-        return sweeper.reached if self._filtering else both_ways, length
+        return (sweeper.reached + sum(len(part.settled) for part in sweeper.parts)) // 2, length
 
     def _paths(self, count: int) -> Ints:
         shape = count, len(self.model.variables), self._series.length
@@ -233,8 +254,8 @@ class SeriesQuery:
     def _lines(self, columns: dict[str, Cells], each: int = 1) -> RowsAnswer:
         """Return the answer that has `each` lines for every step, blank where time ran out."""
         known, lengths = self._known, self._reading.lengths
-        if sweeper := self._sweeper:
-            known[slice(sweeper.reached) if self._filtering else slice(sweeper.done, None)] = True
+        for part in self._sweeper.parts if self._sweeper else ():
+            known[part.settled.start : part.settled.stop] = True
         if not (is_whole := known.all()):
             columns = {label: own.without(~known.repeat(each)) for label, own in columns.items()}
         first = {"series": Cells(owners(starts(lengths)))} if len(lengths) > 1 else {}

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from orand.inference.series.passes import Series
+from orand.inference.series.series import Series
 from orand.model.dynamic import DynamicNetwork
 from orand.model.evidence import Evidence
 from orand.model.networks import MarkovNetwork

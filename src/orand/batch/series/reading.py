@@ -13,16 +13,16 @@ import numpy as np
 
 from orand.batch.intake import listed_option
 from orand.formats.rows import Rows, frame_of, is_frame, read_rows, rows_of_columns, rows_of_frame
-from orand.inference.series.passes import Series
+from orand.inference.series.series import Series
 from orand.model.columns import Cells
 from orand.model.errors import InputError, suggestion
 from orand.model.variables import Variables
-from orand.runtime.arrays import Floats, Ints, ints, starts
+from orand.runtime.arrays import Floats, Ints, Numbers, ints, starts
 
 
 class _Part(NamedTuple):
     length: int
-    states: dict[int, Ints]
+    states: dict[int, tuple[Ints, Numbers]]  # the state of each code, and the code of each step
     likelihoods: dict[int, Floats]  # [step, state]; NaN is unobserved
     kept: dict[str, list[Any]]
 
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
     series: Series
     lengths: Ints  # of each series, with its forecast
     kept: dict[str, Cells]
-    frame: Any  # the first table, if that is a data frame
+    frame: Any  # the first table, in Narwhals' wrapper, if that is a data frame
 
 
 def read_series(
@@ -48,7 +48,8 @@ def read_series(
 
     With `only`, every column that is not about one of those variables is passed over.
     """
-    tables = list(given) if isinstance(given, list | tuple) else [given]
+    listed = given if isinstance(given, list | tuple) else [given]
+    tables = [*map(_table, listed)]
     kept, marks = list(map(str, listed_option(keep))), listed_option(missing)
     parts = [_part(table, variables, kept, marks, only) for table in tables]
     if not parts or not all(part.length + ahead for part in parts):
@@ -64,8 +65,8 @@ def read_series(
     weights = np.full((start[-1], place[-1]), np.nan)
     for part, first in zip(parts, start.tolist()):
         steps = slice(first, first + part.length)
-        for variable, own in part.states.items():
-            states[columns.index(variable), steps] = own
+        for variable, (meaning, codes) in part.states.items():
+            meaning.take(codes, out=states[columns.index(variable), steps], mode="clip")
         for variable, likelihoods in part.likelihoods.items():
             index = weighed.searchsorted(variable)
             weights[steps, place[index] : place[index + 1]] = likelihoods
@@ -76,7 +77,7 @@ def read_series(
         name: Cells.of([cell for part in parts for cell in part.kept[name] + [None] * ahead])
         for name in kept
     }
-    return Reading(series, lengths, beside, tables[0] if is_frame(tables[0]) else None)
+    return Reading(series, lengths, beside, None if isinstance(tables[0], Rows) else tables[0])
 
 
 def _normalise(weights: Floats, place: Ints) -> float:
@@ -94,22 +95,24 @@ def _normalise(weights: Floats, place: Ints) -> float:
     return float(np.log(scales).sum())
 
 
+def _table(given: Any) -> Any:
+    """Return a table as `Rows`, or as a data frame in Narwhals' wrapper."""
+    if isinstance(given, str | os.PathLike):
+        return read_rows(given)
+    if isinstance(given, Mapping):
+        return rows_of_columns(given)
+    if not isinstance(given, Rows) and not is_frame(given):
+        raise InputError(
+            "a series is a data frame, a dict of columns or a CSV file, or a list of those;"
+            f" not this {type(given).__name__}"
+        )
+    return given if isinstance(given, Rows) else frame_of(given)
+
+
 def _part(
     table: Any, variables: Variables, kept: list[str], marks: list[Any], only: Container[int] | None
 ) -> _Part:
-    if isinstance(table, str | os.PathLike):
-        table = read_rows(table)
-    elif isinstance(table, Mapping):
-        table = rows_of_columns(table)
-    if isinstance(table, Rows):
-        headings: list[Any] = [column.heading for column in table.columns]
-    elif is_frame(table):
-        headings = (frame := frame_of(table)).columns
-    else:
-        raise InputError(
-            "a series is a data frame, a dict of columns or a CSV file, or a list of those;"
-            f" not this {type(table).__name__}"
-        )
+    headings = [c.heading for c in table.columns] if isinstance(table, Rows) else table.columns
     by_text = {str(heading): heading for heading in headings}
     for name in set(kept) - by_text.keys():
         raise InputError(f"the series has no column {name!r} to keep{suggestion(name, by_text)}")
@@ -128,14 +131,14 @@ def _part(
             table, columns=[c for c in table.columns if c.heading not in [*own, *skipped]]
         )
     else:
-        others = {name: frame[:, headings.index(by_text[name])].to_list() for name in kept}
-        others |= {name: frame.get_column(name).to_numpy() for name in weighed}
+        others = {name: table[:, headings.index(by_text[name])].to_list() for name in kept}
+        others |= {name: table.get_column(name).to_numpy() for name in weighed}
         rows = rows_of_frame(table, [by_text[name] for name in (*others, *skipped)])
     rows, _, fault = rows.blanked(marks).matched(variables)
     if fault:
         raise fault
     seen = rows.observations(variables)
-    states = {v: meaning.take(codes) for v, meaning, codes in zip(seen[0].tolist(), *seen[1:])}
+    states = dict(zip(seen.variables.tolist(), zip(seen.meanings, seen.codes)))
     likelihoods = {
         variable: _likelihoods(variable, weighed, others, variables, rows)
         for variable in {variable for variable, _ in weighed.values()}

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from orand.inference.series.plan import Plan, Roles, plan_step
-from orand.inference.series.sweeps import Gathered, Steps, track
+from orand.inference.series.frontier import Roles
+from orand.inference.series.plan import Plan
+from orand.inference.series.sweeps import FILTER, FORWARD, new_room, sweep
+from orand.inference.table_kernel import LOG_SUM
 from orand.model.dynamic import DynamicNetwork
 from orand.model.errors import ImpossibleEvidence, InputError
 from orand.model.evidence import evidence_of
@@ -59,16 +61,16 @@ class Tracker:
         wanted = range(len(named)) if variables is None else named.indices(variables)
         self._wanted = [(named.name(v), named.values(v), start[v], start[v + 1]) for v in wanted]
         self._places = {
-            (named.name(v), state): (v, place)
+            (named.name(v), state): (v, slice(start[v], start[v + 1]), place)
             for v in range(len(named))
-            for place, state in enumerate(named.states(v))
+            for place, state in enumerate(named.states(v), start[v])
         }
         self.steps, self.log10, self.status = 0, 0.0, "exact"
         self._belief: Floats | None = None
         places, budget = dict(enumerate(start[:-1])), Budget()
-        roles = Roles({v: v for v in places}, (), places, places)
+        roles = Roles({}, (), places, {v: start[-1] + place for v, place in places.items()})
         try:
-            self._begin(plan_step(model, roles, budget.memory))
+            self._begin(Plan(model, roles, budget))
         except DoesNotFit as fault:
             from orand.batch.series.estimates import Projection
 
@@ -77,11 +79,13 @@ class Tracker:
 
     def _begin(self, plan: Plan) -> None:
         """Logarithms serve every step, since none can be taken again if weights underflow."""
-        count, states = len(self._model.variables), int(self._model.variables.state_start[-1])
-        values, fresh = logarithm(np.append(self._model.tables.values, 1)), np.ones(2, np.bool_)
-        self._plan, self._messages = plan, np.zeros(2 * plan.width)
-        self._step = Steps(values, np.full((count, 1), -1), np.zeros((1, states)), fresh)
-        self._into = Gathered(np.zeros((states, 1)), np.zeros(0), np.zeros(2 * plan.width), True)
+        self._program = plan.in_logarithms(LOG_SUM, self._model.tables.values)
+        self._work = 100 * plan.work
+        no_states, fresh = np.zeros((0, 1), np.int64), np.ones(2, np.bool_)
+        self._room, sheet, self._line = new_room(self._program, no_states, fresh, 1, 1)
+        self._likelihoods, self._posteriors = np.split(sheet[0], 2)
+        lines = self._room.values[self._line :].reshape(2, -1)
+        self._before, self._after = lines[:, : plan.program.interface]
 
     def update(self, findings: Mapping[Any, Any] | None = None) -> dict[str, ByState[float]]:
         """Take one more step, and return `{variable: {state: probability}}` given all so far.
@@ -100,25 +104,29 @@ class Tracker:
         return {name: ByState(zip(states, shares[a:b])) for name, states, a, b in self._wanted}
 
     def _exactly(self, findings: Mapping[Any, Any]) -> list[float]:
-        step, named, others = self._step, self._model.variables, {}
-        step.states.fill(-1)
-        step.likelihoods.fill(0)
-        step.fresh[0] = not self.steps
+        likelihoods, named, seen, others = self._likelihoods, self._model.variables, set(), {}
+        likelihoods.fill(0)
         for name, value in findings.items():
             is_plain = isinstance(value, str | int | np.integer)
             if is_plain and (found := self._places.get((name, str(value)))):
-                step.states[found[0], 0] = found[1]
+                variable, states, place = found
+                likelihoods[states], likelihoods[place] = -math.inf, 0
+                seen.add(variable)
             else:
                 others[name] = value
         for v, weights in evidence_of(named, others).likelihoods.items() if others else ():
-            if step.states[v, 0] >= 0:
+            if v in seen:
                 raise InputError(f"{named.name(v)!r} is named twice")
-            step.likelihoods[0, slice(*named.state_start[v : v + 2])] = logarithm(weights)
-        expect(30 * self._plan.work)
-        if (chance := track(self._plan, step, self._messages, self._into)) == -math.inf:
+            likelihoods[slice(*named.state_start[v : v + 2])] = logarithm(weights)
+        expect(self._work)
+        self._room.fresh[0] = not self.steps
+        stretch = self._program, self._room, 0, 1, self._line
+        if (chance := sweep(*stretch, FORWARD)[1]) == -math.inf:
             raise ImpossibleEvidence(f"the findings of step {self.steps} have probability zero")
+        sweep(*stretch, FILTER)
+        self._before[:] = self._after
         self.log10 += float(chance) / math.log(10)
-        shares: list[float] = self._into.posteriors.ravel().tolist()
+        shares: list[float] = np.exp(self._posteriors).tolist()
         return shares
 
     def _projected(self, findings: Mapping[Any, Any]) -> list[float]:

@@ -1,7 +1,7 @@
-"""A tiny contraction tree written out product by product: an arithmetic circuit.
+"""A tiny contraction tree as one list of small steps, forwards and back: an arithmetic circuit.
 
-Its steps are so small that opening each costs more than its arithmetic. A circuit has no steps and
-no scales, so it is made only where no product of entries can leave the range of a double.
+Its steps are so small that opening each would cost more than its arithmetic. A circuit has no
+scales, so it is made only where no product of entries can leave the range of a double.
 """
 
 import math
@@ -9,47 +9,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orand.inference.exact.layout import FIRST, RESULT, SECOND, Layout
-from orand.inference.exact.pairwise import list_offsets
+from orand.inference.exact.layout import FIRST, RESULT, SECOND, SIZE, Layout
+from orand.inference.exact.small_steps import SmallSteps, run_step, small_steps
 from orand.inference.settings import settings
+from orand.inference.table_kernel import SUM_PRODUCT
 from orand.model.tables import Tables
-from orand.runtime.arrays import Floats, Ints, Offsets, Offsets2D, starts
+from orand.runtime.arrays import Floats, Ints, Offsets2D, owners, runs, starts, unsigned
 from orand.runtime.kernels import expect, kernel
 
 _WIDEST = 600.0  # natural logarithm of the greatest or least product
 
-
-@kernel
-def _unroll(
-    layout: Layout, address: Ints, begin: Ints, scratch: Offsets2D, cells: Offsets2D
-) -> None:
-    for step in range(len(layout.operands)):
-        list_offsets(
-            layout.axes[layout.group_start[step, 0] : layout.group_start[step, 4]], scratch
-        )
-        for role in range(3):
-            node = (
-                len(layout.operands) + 1 + step if role == RESULT else layout.operands[step, role]
-            )
-            for k in range(begin[step + 1] - begin[step]):
-                cells[begin[step] + k, role] = scratch[role, k] + np.uint64(address[node])
+# The tables that take the three roles in a step, and in its derivatives by each of its operands.
+_ROLES = np.array([[FIRST, SECOND, RESULT], [RESULT, SECOND, FIRST], [RESULT, FIRST, SECOND]])
 
 
 @kernel
-def _evaluate(cells: Offsets2D, values: Floats, leaf_start: Ints, marginals: Floats) -> float:
+def _evaluate(
+    steps: Offsets2D, offsets: Offsets2D, values: Floats, leaf_start: Ints, marginals: Floats
+) -> float:
     """Return the sum. The second half of `values` gets the derivatives of the first half."""
-    for k in range(len(cells)):
-        values[cells[k, RESULT]] += values[cells[k, FIRST]] * values[cells[k, SECOND]]
-    gradients = values[len(values) // 2 :]
-    total: float = values[len(gradients) - 1]
-    if not (total and len(marginals)):
-        return total
+    own, zero, gradients = SmallSteps(steps, offsets), unsigned(0), values[len(values) // 2 :]
     gradients[len(gradients) - 1] = 1.0
-    for k in range(len(cells) - 1, -1, -1):
-        first, second, above = cells[k, FIRST], cells[k, SECOND], gradients[cells[k, RESULT]]
-        gradients[first] += above * values[second]
-        gradients[second] += above * values[first]
-    for leaf in range(len(leaf_start) - 1):
+    for step in range(len(steps)):
+        run_step(SUM_PRODUCT, own, step, values, zero, zero, zero, 0)
+    total: float = values[len(gradients) - 1]
+    for leaf in range(len(leaf_start) - 1 if total and len(marginals) else 0):
         whole = 0.0
         for entry in range(leaf_start[leaf], leaf_start[leaf + 1]):
             whole += values[entry] * gradients[entry]
@@ -61,17 +45,24 @@ def _evaluate(cells: Offsets2D, values: Floats, leaf_start: Ints, marginals: Flo
 class Circuit(NamedTuple):
     """It never changes, so threads may share it."""
 
-    cells: Offsets  # a row for each product: where its two factors and its sum lie
-    values: Floats  # before any evidence
+    steps: tuple[SmallSteps, SmallSteps]  # for the sum alone, and with its derivatives
+    leaves: Floats  # before any evidence
     leaf_start: Ints  # of the table of each variable's evidence
+    first: int  # of those
+    size: int  # of all values and their derivatives
 
     def run(self, ruled_out: list[int] | Ints, wants_marginals: bool) -> tuple[float, Floats]:
         """Return the sum without some states, and perhaps the marginals of every variable."""
-        values, first = self.values.copy(), self.leaf_start.item(0)
-        values[first:].put(ruled_out, 0.0)
-        marginals = np.empty(self.leaf_start.item(-1) - first if wants_marginals else 0)
-        expect(3 * len(self.cells))
-        return _evaluate(self.cells, values, self.leaf_start, marginals), marginals
+        steps, leaves, leaf_start, first, size = self
+        values, marginals = (
+            np.empty(size),
+            np.empty((leaf_start.item(-1) - first) * wants_marginals),
+        )
+        values[: len(leaves)] = leaves
+        for state in ruled_out:
+            values[first + state] = 0.0
+        expect(5 * size)
+        return _evaluate(*steps[wants_marginals], values, leaf_start, marginals), marginals
 
 
 def circuit_of(layout: Layout, logs: Tables) -> Circuit | None:
@@ -79,15 +70,21 @@ def circuit_of(layout: Layout, logs: Tables) -> Circuit | None:
 
     The tree's leaves are these tables of logarithms, and then one for each variable in turn.
     """
-    begin = starts(products := layout.extent.prod(axis=1))
+    products, count = int(layout.extent.prod(axis=1).sum()), len(layout.operands)
     finite = np.where(logs.values > -math.inf, logs.values, 0)
     reach = np.maximum.reduceat(np.abs(finite), logs.start[:-1]).sum() + np.log(logs.sizes).sum()
-    if begin[-1] > settings.circuit_products or reach > _WIDEST:
+    if products > settings.circuit_products or reach > _WIDEST:
         return None
-    address, cells = starts(layout.entries), np.empty((begin[-1], 3), np.uint64)
-    expect(10 * len(cells))
-    _unroll(layout, address, begin, np.zeros((3, products.max()), np.uint64), cells)
-    values = np.zeros(2 * address[-1])
-    values[: address[len(layout.operands) + 1]] = 1
-    values[: len(logs.values)] = np.exp(logs.values)
-    return Circuit(cells, values, len(logs.values) + starts(logs.sizes))
+    address = starts(layout.entries)
+    nodes = np.column_stack([layout.operands, count + 1 + np.arange(count)])
+    back, operand = np.nonzero(layout.operands[::-1] >= logs.number)
+    step, kind = np.append(np.arange(count), count - 1 - back), np.append([0] * count, 1 + operand)
+    roles = _ROLES[kind]
+    places = address[nodes[step[:, None], roles]] + address[-1] * np.outer(kind > 0, (1, 0, 1))
+    axis_start, own = runs(np.append(0, layout.group_start[:, -1]), step)
+    strides = layout.axes[own[:, None], roles[owners(axis_start)]]
+    steps = small_steps(np.column_stack([strides, layout.axes[own, SIZE]]), axis_start, places)
+    leaves, first = np.ones(address[count + 1]), len(logs.values)
+    leaves[:first] = np.exp(logs.values)
+    both = steps._replace(steps=steps.steps[:count]), steps
+    return Circuit(both, leaves, first + starts(logs.sizes), first, 2 * int(address[-1]))

@@ -24,8 +24,8 @@ from orand.inference.exact.layout import (
     SIZE,
     Layout,
 )
-from orand.inference.table_kernel import log_add
-from orand.runtime.arrays import Flags, Floats, Ints, Offsets, Offsets2D, zeros
+from orand.inference.table_kernel import SUM_PRODUCT, log_add, plus, times
+from orand.runtime.arrays import Flags, Floats, Ints, Offsets, Offsets2D, unsigned, zeros
 from orand.runtime.kernels import helper, inline, vector_kernel
 
 # NumPy asks for huge pages, which a virtual machine may take six times as long to supply. They pay
@@ -194,24 +194,46 @@ def _pack(space: Workspace, lanes: int, depth: int) -> None:
                 row[j] = source[at[j]]
 
 
+@inline
+def add_four_rows(
+    operator: int,
+    values: Floats,
+    rows: tuple[int, ...],
+    weights: tuple[float, ...],
+    out: int,
+    lanes: int,
+    fresh: bool,
+) -> None:
+    """Write, or add, a weighted sum of rows; four at a time, so that each store earns more. All
+    places and lengths are unsigned."""
+    (x0, x1, x2, x3), (w0, w1, w2, w3) = rows, weights
+    for j in range(lanes):
+        total = plus(
+            operator, times(operator, w0, values[x0 + j]), times(operator, w1, values[x1 + j])
+        )
+        total = plus(operator, total, times(operator, w2, values[x2 + j]))
+        total = plus(operator, total, times(operator, w3, values[x3 + j]))
+        values[out + j] = total if fresh else plus(operator, values[out + j], total)
+
+
 @vector_kernel
 def _weighted_sum(
     values: Floats, term: Ints, weight: Floats, count: int, target: int, lanes: int, fresh: bool
 ) -> None:
-    """Write, or add, the sum of the listed rows; four at a time, so that each store earns more."""
-    out = values[target:]
+    """Write, or add, the sum of the listed rows."""
     for i in range(count, count + 4):
         term[i], weight[i] = 0, 0.0  # the tile's own first row is finite, and adds nothing
     for i in range(0, max(count, int(fresh)), 4):
-        x0, x1 = values[term[i] :], values[term[i + 1] :]
-        x2, x3 = values[term[i + 2] :], values[term[i + 3] :]
-        w0, w1, w2, w3 = weight[i], weight[i + 1], weight[i + 2], weight[i + 3]
-        if fresh and i == 0:
-            for j in range(lanes):
-                out[j] = w0 * x0[j] + w1 * x1[j] + w2 * x2[j] + w3 * x3[j]
-        else:
-            for j in range(lanes):
-                out[j] += w0 * x0[j] + w1 * x1[j] + w2 * x2[j] + w3 * x3[j]
+        rows = (
+            unsigned(term[i]),
+            unsigned(term[i + 1]),
+            unsigned(term[i + 2]),
+            unsigned(term[i + 3]),
+        )
+        weights = weight[i], weight[i + 1], weight[i + 2], weight[i + 3]
+        add_four_rows(
+            SUM_PRODUCT, values, rows, weights, unsigned(target), unsigned(lanes), fresh and i == 0
+        )
 
 
 @vector_kernel

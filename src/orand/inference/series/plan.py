@@ -1,207 +1,206 @@
-"""The plan of one step of a dynamic network, by the frontier algorithm (Zweig, 1996; Murphy, 2002).
+"""The plan of one step of a series: its stages as small steps, forwards and backwards.
 
-A message starts over the interface: the variables of the step before that have children in this
-one. Each stage multiplies it by one conditional table, and eliminates the variables whose last
-child that was, so a factored state never becomes a matrix. The last message is over the interface
-again. Since every step is alike, the place of each entry is worked out here, once.
-
-A variable that every step observes is in no message: its state moves the place in its children's
-tables instead.
+Every step of the series is alike, so all offsets are worked out here, once. The *future* of a
+message is the derivative of the likelihood by each of its entries, so that their products sum to 1.
 """
 
+import itertools
 import math
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from orand.inference.exact.small_steps import SmallSteps, small_steps
+from orand.inference.series.factors import (
+    FUTURES,
+    FUTURES_BEFORE,
+    LINE,
+    LINE_BEFORE,
+    SHEET,
+    Factors,
+    Operand,
+)
+from orand.inference.series.frontier import Roles, Stage, stages_of
 from orand.inference.series.settings import settings
+from orand.inference.table_kernel import SUM_PRODUCT
 from orand.model.dynamic import DynamicNetwork
-from orand.runtime.arrays import Floats, Ints, Ints2D, Offsets, ints, starts, zeros
+from orand.runtime.arrays import Floats, Ints2D, Offsets, Offsets2D, ints, starts
+from orand.runtime.budget import Budget
 from orand.runtime.memory import DoesNotFit, floored
 from orand.runtime.stopping import heed
 
-# The columns of `Plan.stages`. A stage's message has ROWS rows, each the total of GROUP products of
-# an entry of the message before and a row of the table. If the child is KEPT, a row of the message
-# has an entry for each of its STATES; otherwise the child is eliminated at once.
-VARIABLE, STATES, KEPT, ROWS, GROUP = range(5)
-PRODUCTS = 5  # where its products begin in `Plan.source` and `Plan.entry`
-SOURCE, TARGET = 6, 7  # the places of the two messages, from the start of the step's own
-MOVES, MOVES_END = 8, 9  # its run in `Plan.moves`
-COLUMN, LIKELIHOOD, POSTERIOR = 10, 11, 12  # the child's places in the series and the answer, or -1
-RESCALES = 13  # whether its message is normalised; the divisor follows the message
+# The columns of `Program.links`, after the origins of a small step's three tables.
+MOVES = 3  # where its run in `Program.moves` begins; a stride of 0 ends it
+GUARD = 4  # as in `Operand`
+SCALED = 5  # the entries of its stage's message if that is normalised; the divisor follows them
+CHILD, STATES = 6, 7  # the variable whose state a path takes from it, unless STATES is 0
+STAGE = 8
 
 FLOOR = 1e-140  # the least entry of a message, and the least product of tables, that doubles trust
-_BYTES_A_PRODUCT = 48  # while the plan is made
+_BYTES_AN_ENTRY = 128  # of a message, for the offsets of its steps
+_LONGEST_PERIOD = 32  # steps between normalisations
 
 
-class Plan(NamedTuple):
-    """The stages of a first step, and from `later` on those of every other."""
+class Program(NamedTuple):
+    """Four runs of small steps: forwards through a first step and through a later one, and back
+    through each. For paths, one more step sums up the interface."""
 
-    stages: Ints2D
-    later: int
-    source: Offsets  # for each product, the entry of the message before
-    entry: Offsets  # and the first entry of the row of the table
-    moves: Ints2D  # a line for each observed parent: its column, its lag and its stride
-    interface: int  # entries of the message between steps, which comes first among a step's own
-    width: int  # entries of all the messages of a step
-    work: int  # of one step forwards
-
-
-class Roles(NamedTuple):
-    """What a series holds and what is asked of it. Each mapping is by variable."""
-
-    columns: dict[int, int]
-    always: Collection[int]  # the variables that every step observes
-    likelihoods: dict[int, int]
-    posteriors: dict[int, int]
-    whole: bool = False  # whether barren variables count too, as in a path
+    small: SmallSteps
+    run_start: Offsets
+    links: Offsets2D
+    moves: Ints2D
+    interface: int  # entries of the message between steps, which comes first in its line
+    width: int  # entries of a line: all the messages of a step
+    sheet_width: int
+    side: int  # if a later step is only one vector times a square matrix; or else 0
+    operator: int = SUM_PRODUCT
+    tables: Floats = np.empty(0)  # the array of `Factors`, as the operator takes it
+    mask: int = 0  # messages are normalised in the steps whose numbers have none of these bits
 
 
-class _Stage(NamedTuple):
-    table: int | None  # None only reorders the message
-    before: tuple[int, ...]
-    after: tuple[int, ...]
+class _Step(NamedTuple):
+    first: Operand
+    second: Operand
+    result: Operand
+    stage: int = 0
+    scaled: int = 0
+    child: int = -1  # if a path takes its state from the second table
+    adds: bool = False
 
 
-def plan_step(model: DynamicNetwork, roles: Roles, memory: float) -> Plan:
-    """Return the plan, or raise DoesNotFit if the interface is too wide for the memory."""
-    tables, count = model.tables, len(model.variables)
-    scopes = [tables.scope_of(table).tolist() for table in range(tables.number)]
-    sizes, needed = tables.sizes.tolist(), _needed(model, scopes, roles)
-    free = [[v for v in scope if v % count not in roles.always] for scope in scopes]
-    interface = sorted({v - count for child in needed for v in free[child] if v >= count})
-    later = _ordered(scopes, free, sizes, needed, [count + v for v in interface], interface)
-    layout = later[-1].after
-    first = _ordered(scopes, free, sizes, model.initial_of[needed].tolist(), [], interface)
-    first.append(_Stage(None, first[-1].after, layout))
-    later[0] = later[0]._replace(before=tuple(count + v for v in layout))
-    products = sum(math.prod(sizes[v] for v in stage.before) for stage in first + later)
-    if products > min(floored(memory) / _BYTES_A_PRODUCT, settings.most_products):
-        raise DoesNotFit(f"the interface of {len(interface)} variables is too wide to be exact")
-    return _placed(model, roles, first, later)
+class Plan:
+    """The program for a model and the roles of its variables. `work` is that of a step forwards."""
 
-
-def _needed(model: DynamicNetwork, scopes: list[list[int]], roles: Roles) -> list[int]:
-    """Return the variables that are observed or asked about, and their ancestors at any step."""
-    count = len(model.variables)
-    waiting, needed = [*roles.columns, *roles.likelihoods, *roles.posteriors], set()
-    while waiting:
-        if (variable := waiting.pop() % count) not in needed:
-            needed.add(variable)
-            waiting += scopes[variable] + scopes[model.initial_of[variable]]
-    return list(range(count)) if roles.whole else sorted(needed)
-
-
-def _ordered(
-    scopes: list[list[int]],
-    free: list[list[int]],
-    sizes: list[int],
-    tables: Sequence[int],
-    message: Sequence[int],
-    interface: Collection[int],
-) -> list[_Stage]:
-    """Take the tables after those of their parents, each time the one that leaves least."""
-    uses = Counter(v for table in tables for v in free[table] if v != scopes[table][-1])
-    uses.update(interface)
-    waiting, held, stages = list(tables), tuple(message), []
-
-    def after(table: int) -> tuple[int, ...]:
-        child = scopes[table][-1]
-        stays = tuple(v for v in held if uses[v] > (v in free[table]))
-        return (*stays, child) if uses[child] else stays
-
-    while waiting:
-        heed()
-        ready = (t for t in waiting if all(v in held or v == scopes[t][-1] for v in free[t]))
-        table = min(ready, key=lambda each: math.prod(sizes[v] for v in after(each)))
-        stages.append(_Stage(table, held, held := after(table)))
-        uses.subtract(v for v in free[table] if v != scopes[table][-1])
-        waiting.remove(table)
-    return stages or [_Stage(None, held, held)]
-
-
-def _placed(model: DynamicNetwork, roles: Roles, first: list[_Stage], later: list[_Stage]) -> Plan:
-    tables, count = model.tables, len(model.variables)
-    sizes, strides = tables.sizes.tolist(), tables.strides()
-
-    def entries(scope: Sequence[int]) -> int:
-        return math.prod(sizes[v] for v in scope)
-
-    def places(order: Sequence[int], stride_of: dict[int, int]) -> Ints:
-        result = zeros(1)
-        for v in order:
-            result = np.add.outer(result, stride_of.get(v, 0) * np.arange(sizes[v])).ravel()
-        return result
-
-    interface = entries(later[-1].after)
-    # After the interface and its divisor comes the number 1, from which a first step starts.
-    targets = [
-        [*(interface + 2 + starts([entries(each.after) + 1 for each in own[:-1]])).tolist()]
-        for own in (first, later)
-    ]
-    width = max(own[-1] for own in targets)
-    lines, sources, rows, moves = [], [], [], list[tuple[int, int, int]]()
-    made = 0
-    for stages, target, source in zip((first, later), targets, (interface + 1, -width)):
-        for (table, before, after), place in zip(stages, [*target[:-1], 0]):
-            child, stride_of, base = -1, {}, len(tables.values)  # where the values get one more 1
-            if table is not None:
-                span = slice(*tables.scope_start[table : table + 2])
-                *parents, child = tables.scope[span].tolist()
-                stride_of, base = dict(zip(parents, strides[span].tolist())), tables.start[table]
-            kept = child in after
-            outer = after[: len(after) - kept]
-            order = [*outer, *(v for v in before if v not in outer)]
-            sources.append(
-                places(order, {v: entries(before[k + 1 :]) for k, v in enumerate(before)})
+    def __init__(self, model: DynamicNetwork, roles: Roles, budget: Budget) -> None:
+        """Raise DoesNotFit if the interface is too wide for the memory."""
+        self.roles, self._table_start = roles, model.tables.start[:-1]
+        self.factors = factors = Factors(model.tables, roles)
+        self._stages = stages_of(model, roles)
+        entries = [[factors.entries(stage.after) for stage in own] for own in self._stages]
+        total, last, interface = sum(map(sum, entries)), self._stages[1][-1], entries[1][-1]
+        self.memory, copies = _BYTES_AN_ENTRY * total, 16 * model.tables.values.nbytes
+        if total > settings.most_entries or self.memory > floored(
+            budget.up_to(2 * self.memory) / 2
+        ):
+            raise DoesNotFit(
+                f"the interface of {len(last.after)} variables is too wide to be exact"
             )
-            rows.append(base + places(order, stride_of))
-            own = [
-                (roles.columns[v % count], v // count, stride)
-                for v, stride in stride_of.items()
-                if v % count in roles.always
-            ]
-            shape = (
-                1 if child < 0 else sizes[child],
-                kept,
-                entries(outer),
-                entries(order[len(outer) :]),
-            )
-            runs = made, source, place, len(moves), len(moves) + len(own)
-            seen = (
-                each.get(child, -1) for each in (roles.columns, roles.likelihoods, roles.posteriors)
-            )
-            lines.append([child, *shape, *runs, *seen, place == 0])
-            made, source, moves = made + len(rows[-1]), place, moves + own
-    stages_array = ints(lines)
-    each = stages_array[len(first) :]
-    work = 30 * len(each) + int((each[:, ROWS] * each[:, GROUP]) @ (2 + each[:, STATES] // 4))
-    source_array, entry = (np.concatenate(own).view(np.uint64) for own in (sources, rows))
-    return Plan(
-        stages_array,
-        len(first),
-        source_array,
-        entry,
-        ints(moves).reshape(-1, 3),
-        interface,
-        width,
-        work,
-    )
+        self._may_copy, runs = copies <= budget.up_to(copies), list[list[_Step]]([[], [], [], []])
+        for kind, own in enumerate(entries):
+            places = [*itertools.accumulate((size + 1 for size in own[:-1]), initial=interface + 1)]
+            for forwards, backwards in self._steps(kind, [*places[:-1], 0]):
+                runs[kind] += forwards
+                runs[2 + kind][:0] = backwards
+        scopes = [(*step.first.strides | step.second.strides,) for step in runs[1]]
+        self.work = sum(10 + factors.entries(scope) // 2 for scope in scopes)
+        closing = _Step(Operand(LINE, 0, factors.strides(last.after)), factors.one, factors.one)
+        square = {len(model.variables) + last.child: interface, last.child: 1}
+        self.program = Program(
+            *self._linked([*itertools.chain(*runs), *[closing] * roles.paths], [*map(len, runs)]),
+            interface,
+            width=max(sum(own) + len(own) for own in entries),
+            sheet_width=sum(factors.sizes[v] for v in (*roles.likelihoods, *roles.posteriors)),
+            side=interface * (len(runs[1]) == 1 and runs[1][0].second.strides == square),
+        )
 
+    def in_logarithms(self, operator: int, entries: Floats) -> Program:
+        """Return the program for logarithms, which are normalised only to keep their digits."""
+        flags = [k == len(own) - 1 for own in self._stages for k in range(len(own))]
+        return self._loaded(operator, entries, flags, _LONGEST_PERIOD)
 
-def rescaled(plan: Plan, least: Floats) -> Plan | None:
-    """Return the plan with enough of its messages normalised that no product can underflow.
+    def in_weights(self, entries: Floats, least: dict[int, float]) -> Program | None:
+        """Return the program that normalises so often that no product can underflow, or None if
+        one stage alone could. `least` has each variable's least positive likelihood."""
+        floors = np.minimum.reduceat(np.where(entries > 0, entries, 1), self._table_start)
+        drops, room = (-np.log(floors)).tolist(), -math.log(FLOOR)
+        flags, most = list[bool](), room / _LONGEST_PERIOD
+        for stages in self._stages:
+            spent = whole = 0.0
+            for child, factor, _, _ in stages:
+                drop = (
+                    sum(drops[t] for t in factor.tables)
+                    if factor
+                    else -math.log(least.get(child, 1))
+                )
+                if drop > room:
+                    return None
+                if spent + drop > room:
+                    flags[-1], spent = True, 0.0
+                flags.append(False)
+                spent, whole = spent + drop, whole + drop
+            flags[-1], most = True, max(most, whole)
+        return self._loaded(SUM_PRODUCT, entries, flags, max(int(room / most), 1))
 
-    `least` is the least positive factor that each variable brings. None means that one of them is
-    too small by itself, so that only logarithms will do.
-    """
-    stages, product = plan.stages.copy(), 1.0
-    for index, stage in enumerate(stages):
-        if (own := 1.0 if stage[VARIABLE] < 0 else least[stage[VARIABLE]]) < FLOOR:
-            return None
-        if product * own < FLOOR:
-            stages[index - 1, RESCALES], product = True, 1.0
-        product = 1.0 if stage[RESCALES] else product * own
-    return plan._replace(stages=stages)
+    def _loaded(self, operator: int, entries: Floats, flags: list[bool], period: int) -> Program:
+        """Return the program in which the flagged stages are normalised, once in the period."""
+        links, tables = (
+            self.program.links.copy(),
+            self.factors.values(entries, operator != SUM_PRODUCT),
+        )
+        links[:, SCALED] *= np.take(flags, links[:, STAGE].view(np.int64))
+        mask = 2 ** (period.bit_length() - 1) - 1
+        return self.program._replace(links=links, operator=operator, tables=tables, mask=mask)
+
+    def _steps(self, kind: int, places: list[int]) -> Iterator[tuple[list[_Step], list[_Step]]]:
+        """Yield the small steps of each stage of a first or a later step, in both directions."""
+        factors, roles, stages = self.factors, self.roles, self._stages[kind]
+        strides = factors.strides(stages[0].before)
+        source = Operand(LINE_BEFORE, 0, strides) if kind else factors.one
+        earlier = Operand(FUTURES_BEFORE, 0, strides)
+        for number, (stage, place) in enumerate(zip(stages, places), kind * len(self._stages[0])):
+            heed()
+            message = Operand(LINE, place, factors.strides(stage.after))
+            future, size = message._replace(origin=FUTURES), factors.entries(stage.after)
+            tables, back = factors.of_stage(stage), []
+            child = stage.child if stage.factor and stage.child not in roles.always else -1
+            if roles.paths and (child >= 0 or stage.before != stage.after):
+                back += [_Step(source, table, message, child=child) for table in tables]
+            if child in roles.posteriors:
+                shares = Operand(SHEET, roles.posteriors[child], {child: 1})
+                back.append(_Step(message, future, shares))
+            if roles.posteriors or roles.counts:
+                turned = self._turned(stage) or tables
+                back += [_Step(future, table, earlier, number, size) for table in turned]
+            if roles.counts and stage.factor:
+                back += [_Step(source, future, table, adds=True) for table in tables]
+            yield [_Step(source, table, message, number, size) for table in tables], back
+            source, earlier = message, future
+
+    def _turned(self, stage: Stage) -> list[Operand]:
+        """Return the stage's table with the last variable of the message before as its own last,
+        if the way back can then run that variable in vectors."""
+        if not (factor := stage.factor) or not stage.before or stage.child not in stage.after:
+            return []
+        last = stage.before[-1]
+        if (
+            not self._may_copy
+            or last in stage.after
+            or self.factors.sizes[last] < settings.least_lanes
+        ):
+            return []
+        scope = (*(v for v in factor.scope if v != last), last)
+        return self.factors.of_stage(stage._replace(factor=factor._replace(scope=scope)))
+
+    def _linked(
+        self, steps: list[_Step], runs: list[int]
+    ) -> tuple[SmallSteps, Offsets, Offsets2D, Ints2D]:
+        """Return the arrays of a program. The tables' derivatives lie right after the tables."""
+        sizes, axes, lengths, places = self.factors.sizes, [], [], []
+        links, moves = [], list[tuple[int, int, int]]()
+        for first, second, result, stage, scaled, child, adds in steps:
+            a, b, out = first.strides, second.strides, result.strides
+            order = [*reversed(out), *(v for v in reversed(a | b) if v not in out)]
+            axes += [(a.get(v, 0), b.get(v, 0), out.get(v, 0), sizes[v]) for v in order]
+            lengths.append(len(order))
+            places.append((first.place, second.place, result.place + adds * self.factors.size))
+            table, begin = result if adds else second, len(moves)
+            moves += [*table.moves, (0, 0, 0)]
+            recorded = max(child, 0), sizes[child] * (child >= 0)
+            origins = first.origin, second.origin, result.origin
+            links.append((*origins, begin, table.guard, scaled, *recorded, stage))
+        lanes, run_start = np.full(len(steps), settings.least_lanes), starts(runs)
+        lanes[run_start[2] if self.roles.paths else len(steps) :] = max(sizes) + 1
+        adding = np.array([step.adds for step in steps])
+        small = small_steps(ints(axes).reshape(-1, 4), starts(lengths), ints(places), adding, lanes)
+        return small, run_start.view(np.uint64), np.array(links, np.uint64), ints(moves)
