@@ -39,7 +39,7 @@ STAGE = 8
 
 FLOOR = 1e-140  # the least entry of a message, and the least product of tables, that doubles trust
 _BYTES_AN_ENTRY = 128  # of a message, for the offsets of its steps
-_LONGEST_PERIOD = 32  # steps between normalisations
+_LONGEST_PERIOD = 128  # steps between normalisations
 
 
 class Program(NamedTuple):
