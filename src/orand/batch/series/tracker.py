@@ -61,31 +61,36 @@ class Tracker:
         wanted = range(len(named)) if variables is None else named.indices(variables)
         self._wanted = [(named.name(v), named.values(v), start[v], start[v + 1]) for v in wanted]
         self._places = {
-            (named.name(v), state): (v, slice(start[v], start[v + 1]), place)
+            (named.name(v), state): (v, place)
             for v in range(len(named))
-            for place, state in enumerate(named.states(v), start[v])
+            for place, state in enumerate(named.states(v))
         }
         self.steps, self.log10, self.status = 0, 0.0, "exact"
+        self._start, self._asked = start, {v: start[-1] + start[v] for v in wanted}
         self._belief: Floats | None = None
-        places, budget = dict(enumerate(start[:-1])), Budget()
-        roles = Roles({}, (), places, {v: start[-1] + place for v, place in places.items()})
         try:
-            self._begin(Plan(model, roles, budget))
+            self._plan(set())
         except DoesNotFit as fault:
             from orand.batch.series.estimates import Projection
 
             log.warning("orand: %s, so this is an estimate", fault)
-            self._projection, self.status = Projection(model, budget), "estimated"
+            self._projection, self.status = Projection(model, Budget()), "estimated"
 
-    def _begin(self, plan: Plan) -> None:
-        """Logarithms serve every step, since none can be taken again if weights underflow."""
-        self._program = plan.in_logarithms(LOG_SUM, self._model.tables.values)
-        self._work = 100 * plan.work
-        no_states, fresh = np.zeros((0, 1), np.int64), np.ones(2, np.bool_)
-        self._room, sheet, self._line = new_room(self._program, no_states, fresh, 1, 1)
+    def _plan(self, weighed: set[int]) -> None:
+        """Plan for likelihoods of these variables, and for states of the others. Logarithms serve
+        every step, since none can be taken again if weights underflow."""
+        count, start = len(self._model.variables), self._start
+        columns = {v: v for v in range(count) if v not in weighed}
+        roles = Roles(columns, (), {v: start[v] for v in weighed}, self._asked)
+        plan = Plan(self._model, roles, Budget())
+        program = plan.in_logarithms(LOG_SUM, self._model.tables.values)
+        self._program = program._replace(sheet_width=2 * start[-1])
+        self._weighed, self._work = weighed, 100 * plan.work
+        states, fresh = np.zeros((count, 1), np.int64), np.ones(2, np.bool_)
+        self._room, sheet, self._line = new_room(self._program, states, fresh, 1, 1)
+        sheet.fill(0)
         self._likelihoods, self._posteriors = np.split(sheet[0], 2)
-        lines = self._room.values[self._line :].reshape(2, -1)
-        self._before, self._after = lines[:, : plan.program.interface]
+        self._lines = self._room.values[self._line :].reshape(2, -1)[:, : program.interface]
 
     def update(self, findings: Mapping[Any, Any] | None = None) -> dict[str, ByState[float]]:
         """Take one more step, and return `{variable: {state: probability}}` given all so far.
@@ -104,29 +109,37 @@ class Tracker:
         return {name: ByState(zip(states, shares[a:b])) for name, states, a, b in self._wanted}
 
     def _exactly(self, findings: Mapping[Any, Any]) -> list[float]:
-        likelihoods, named, seen, others = self._likelihoods, self._model.variables, set(), {}
-        likelihoods.fill(0)
+        named, start, seen, others = self._model.variables, self._start, dict[int, int](), {}
         for name, value in findings.items():
             is_plain = isinstance(value, str | int | np.integer)
-            if is_plain and (found := self._places.get((name, str(value)))):
-                variable, states, place = found
-                likelihoods[states], likelihoods[place] = -math.inf, 0
-                seen.add(variable)
+            found = self._places.get((name, str(value))) if is_plain else None
+            if found and found[0] not in self._weighed:
+                seen[found[0]] = found[1]
             else:
                 others[name] = value
-        for v, weights in evidence_of(named, others).likelihoods.items() if others else ():
-            if v in seen:
-                raise InputError(f"{named.name(v)!r} is named twice")
-            likelihoods[slice(*named.state_start[v : v + 2])] = logarithm(weights)
+        likelihoods = evidence_of(named, others).likelihoods if others else {}
+        for v in seen.keys() & likelihoods:
+            raise InputError(f"{named.name(v)!r} is named twice")
+        if not self._weighed.issuperset(likelihoods):
+            self._plan(self._weighed.union(likelihoods))
+        self._room.states.fill(-1)
+        for v, state in seen.items():
+            self._room.states[v, 0] = state
+        for v in self._weighed:
+            self._likelihoods[start[v] : start[v + 1]] = logarithm(likelihoods.get(v, 1))
+        self._room.fresh[0] = self._belief is None
+        self._lines[0] = 0 if self._belief is None else self._belief
         expect(self._work)
-        self._room.fresh[0] = not self.steps
         stretch = self._program, self._room, 0, 1, self._line
         if (chance := sweep(*stretch, FORWARD)[1]) == -math.inf:
             raise ImpossibleEvidence(f"the findings of step {self.steps} have probability zero")
         sweep(*stretch, FILTER)
-        self._before[:] = self._after
+        self._belief = self._lines[1].copy()
         self.log10 += float(chance) / math.log(10)
         shares: list[float] = np.exp(self._posteriors).tolist()
+        for v, state in seen.items():
+            shares[start[v] : start[v + 1]] = [0.0] * (start[v + 1] - start[v])
+            shares[start[v] + state] = 1.0
         return shares
 
     def _projected(self, findings: Mapping[Any, Any]) -> list[float]:

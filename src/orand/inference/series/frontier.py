@@ -116,10 +116,8 @@ class _Order(NamedTuple):
             ready = (factor for factor, own in parents.items() if own.issubset(held))
             factor = min(ready, key=lambda each: self.entries(after(each)))
             child, rest = factor.scope[-1], after(factor)
-            # Evidence and posteriors need the child in a message, if only for one stage.
-            has_evidence = child in roles.likelihoods or (child in roles.columns and child in rest)
-            is_fleeting = child in roles.posteriors and child not in rest
-            if child not in roles.always and (has_evidence or is_fleeting):
+            has_gaps = child in roles.columns and child not in roles.always
+            if child in roles.likelihoods or (has_gaps and child in rest):
                 wider = rest if child in rest else (*rest, child)
                 stages += [Stage(child, factor, held, wider), Stage(child, None, wider, rest)]
             else:

@@ -20,7 +20,7 @@ from orand.inference.series.settings import settings
 from orand.inference.series.sweeps import BACKWARD, FILTER, FORWARD, Paths, descend, new_room, sweep
 from orand.inference.table_kernel import LOG_SUM, SUM_PRODUCT
 from orand.model.networks import logarithm
-from orand.runtime.arrays import Floats, Ints
+from orand.runtime.arrays import Floats, Ints, zeros
 from orand.runtime.engine import Engine
 from orand.runtime.kernels import expect
 from orand.runtime.randomness import Stream
@@ -108,13 +108,14 @@ class Pass:
         roles, skipped = self._plan.roles, self._series.likelihoods.shape[1]
         for variable, place in roles.posteriors.items():
             size = self._plan.factors.sizes[variable]
-            out = posteriors[place - skipped :][:size]
-            if variable not in roles.always:
-                shares = self._sheet[: last - first, place : place + size].T
-                out[...] = shares if self._in_weights else np.exp(shares)
-            if variable in roles.columns:
-                seen = self._series.states[roles.columns[variable], first:last]
-                np.copyto(out, seen == np.arange(size)[:, None], where=seen >= 0)
+            out, column = posteriors[place - skipped :][:size], roles.columns.get(variable)
+            seen = zeros(0) if column is None else self._series.states[column, first:last]
+            steps = np.flatnonzero(seen >= 0)
+            if len(steps) < last - first:
+                shares = self._sheet[: last - first, place : place + size]
+                shares[steps] = 0 if self._in_weights else -math.inf
+                out[...] = shares.T if self._in_weights else np.exp(shares.T)
+            out[seen[steps], steps] = 1
 
     def _message(self, line: int) -> Floats:
         return self._room.values[line : line + self._program.interface]

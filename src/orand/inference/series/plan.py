@@ -156,12 +156,21 @@ class Plan:
             child = stage.child if stage.factor and stage.child not in roles.always else -1
             if roles.paths and (child >= 0 or stage.before != stage.after):
                 back += [_Step(source, table, message, child=child) for table in tables]
-            if child in roles.posteriors:
-                shares = Operand(SHEET, roles.posteriors[child], {child: 1})
+            shares = Operand(SHEET, roles.posteriors.get(child, -1), {child: 1})
+            if shares.place >= 0 and child in stage.after:
                 back.append(_Step(message, future, shares))
-            if roles.posteriors or roles.counts:
-                turned = self._turned(stage) or tables
-                back += [_Step(future, table, earlier, number, size) for table in turned]
+            for table in self._turned(stage) or tables if roles.posteriors or roles.counts else ():
+                if shares.place < 0 or child in stage.after or child not in table.strides:
+                    back.append(_Step(future, table, earlier, number, size))
+                    continue
+                # The child is in no message, so its posterior comes by way of its parents' weights.
+                parents = factors.strides(tuple(v for v in table.strides if v != child))
+                weights = earlier._replace(strides=parents, guard=table.guard)
+                back += [
+                    _Step(future, source, weights, number, size),
+                    _Step(weights, table, shares),
+                ]
+                back.append(_Step(future, table, earlier))
             if roles.counts and stage.factor:
                 back += [_Step(source, future, table, adds=True) for table in tables]
             yield [_Step(source, table, message, number, size) for table in tables], back
@@ -198,7 +207,7 @@ class Plan:
             moves += [*table.moves, (0, 0, 0)]
             recorded = max(child, 0), sizes[child] * (child >= 0)
             origins = first.origin, second.origin, result.origin
-            links.append((*origins, begin, table.guard, scaled, *recorded, stage))
+            links.append((*origins, begin, table.guard | result.guard, scaled, *recorded, stage))
         lanes, run_start = np.full(len(steps), settings.least_lanes), starts(runs)
         lanes[run_start[2] if self.roles.paths else len(steps) :] = max(sizes) + 1
         adding = np.array([step.adds for step in steps])
