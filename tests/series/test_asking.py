@@ -1,7 +1,6 @@
 """Every question about a series agrees with the unrolled network."""
 
 import math
-import threading
 import tracemalloc
 from collections import Counter
 
@@ -12,7 +11,7 @@ import pytest
 from pytest import approx
 
 import orand
-from orand.inference.series import passes
+from orand.inference.series import sweeper
 from orand.inference.series.settings import settings
 from orand.runtime.settings import settings as runtime
 from tests.cli.running import EXAMPLES, run
@@ -94,7 +93,7 @@ def test_a_hidden_markov_model_agrees_over_many_normalisations(states, extreme, 
 
 def test_threads_share_the_series_and_change_no_digit(override, monkeypatch):
     override(settings, part_work=100)
-    rng, swept, on = np.random.default_rng(0), passes.sweep, set()
+    rng, together, shared = np.random.default_rng(0), sweeper.together, set()
     logs = [{"noise": rng.choice(["quiet", "loud", None], 5 + k)} for k in range(12)]
 
     def answers(threads):
@@ -104,9 +103,9 @@ def test_threads_share_the_series_and_change_no_digit(override, monkeypatch):
         return [each(PUMP, **options).columns for each in questions], fitted.tables.values.tolist()
 
     alone = answers(1)
-    monkeypatch.setattr(passes, "sweep", lambda *own: on.add(threading.get_ident()) or swept(*own))
+    monkeypatch.setattr(sweeper, "together", lambda *own: shared.add(own[1]) or together(*own))
     assert answers(3) == alone
-    assert on - {threading.get_ident()}
+    assert shared == {3}
     last = orand.marginals(PUMP, "wear", series=logs[-1]).columns["wear=worn"][:]
     assert alone[0][0]["wear=worn"][-len(last) :] == approx(last)
 
