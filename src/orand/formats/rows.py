@@ -275,11 +275,12 @@ def _coded(heading: object, native: Any, blocks: Iterable[Sequence[Any]]) -> Col
     return coder.column()._replace(levels=levels)
 
 
-def _of_whole_numbers(heading: object, numbers: Numbers, least: int) -> Column:
+def _of_whole_numbers(heading: object, numbers: Numbers, least: int, span: int) -> Column:
     """Return a column of few distinct numbers, without a step in Python for each cell."""
     places = numbers.astype(np.int64, copy=False)
     places = places - least if least else places
-    is_used = np.bincount(places) > 0
+    is_used = np.bincount(places[:1000], minlength=span) > 0  # Mostly, those have every number.
+    is_used = is_used if is_used.all() else np.bincount(places) > 0
     code = (is_used.cumsum() - 1).astype(np.min_scalar_type(is_used.sum()))
     cells = [least + k for k in np.flatnonzero(is_used).tolist()]
     return _column(
@@ -330,7 +331,7 @@ def _of_series(series: Any) -> Column:
     ):
         least, most = int(numbers.min()), int(numbers.max())
         if max(most - least, abs(least)) < _BLOCK:
-            return _of_whole_numbers(series.name, numbers, least)
+            return _of_whole_numbers(series.name, numbers, least, most - least + 1)
 
     def cells_from(first: int) -> list[Any]:
         block = series[first : first + _BLOCK]
