@@ -1,12 +1,13 @@
 """Time series, from a data frame to a data frame, against hmmlearn and pgmpy.
 
-python -m benchmarks.series [--states 2 4 10 30 100] [--chains 3 5] [--tracker]
+python -m benchmarks.series [--states 2 4 10 30 100] [--chains 3 5] [--tracker] [--threads 2]
 """
 
 import argparse
 import math
 import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,14 @@ import orand
 SYMBOLS = 8
 
 
-def best_of(work, repeats=5):
+def best_of(work, repeats=15, clock=time.process_time):
     """Seconds of processor, after a first call that may compile."""
     work()
     times = []
     for _ in range(repeats):
-        started = time.process_time()
+        started = clock()
         work()
-        times.append(time.process_time() - started)
+        times.append(clock() - started)
     return min(times)
 
 
@@ -136,11 +137,26 @@ def tracker(rng):
         )
 
 
+def on_threads(threads, rng, states=30):
+    """Wall seconds for 100 series, on one thread and on several."""
+    model = hidden_markov(states, rng)[0]
+    logs = [pd.DataFrame({"y": rng.integers(SYMBOLS, size=3000)}) for _ in range(100)]
+    jobs = {
+        "smoothing": lambda n: orand.marginals(model, "x", series=logs, threads=n),
+        "Viterbi": lambda n: orand.mpe(model, series=logs, threads=n),
+        "EM": lambda n: orand.estimate(model, logs, start=model, tolerance=1e9, threads=n),
+    }
+    for name, job in jobs.items():
+        one, many = (best_of(partial(job, n), 3, time.perf_counter) for n in (1, threads))
+        report(name, f"{threads} threads", 3000 * len(logs), many, one)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--states", type=int, nargs="*", default=[2, 4, 10, 30, 100])
     parser.add_argument("--chains", type=int, nargs="*", default=[3, 5])
     parser.add_argument("--tracker", action="store_true")
+    parser.add_argument("--threads", type=int)
     options, rng = parser.parse_args(), np.random.default_rng(0)
     ratios = [pair for states in options.states for pair in against_hmmlearn(states, rng)]
     for name in dict(ratios):
@@ -150,6 +166,8 @@ def main():
         against_pgmpy(chains, rng)
     if options.tracker:
         tracker(rng)
+    if options.threads:
+        on_threads(options.threads, rng)
 
 
 if __name__ == "__main__":
