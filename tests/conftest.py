@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from orand.inference.costs.settings import settings as costs
 from orand.inference.settings import settings as sums
 from orand.runtime import turns
 from orand.runtime.kernels import pinned
@@ -49,6 +50,7 @@ def splits(monkeypatch):
     monkeypatch.setattr(turns.Team, "spawn", counting)
     with (
         runtime.override(slice=300),
+        costs.override(split_work=0, threaded_entries=4),
         turns.settings.override(alone=0, least_turn=300),
         sums.override(first_slots=16, cache_block=1, cache_refills=0, report_work=0),
         sums.override(split_work=0, thread_bytes=0),

@@ -7,7 +7,7 @@ import pytest
 
 from orand.runtime.engine import Task, finish
 from orand.runtime.turns import Turns, holding_gil, settings
-from orand.runtime.workers import stealing, together
+from orand.runtime.workers import for_each, stealing, together
 
 
 def working(name, done, each=lambda: None):
@@ -184,3 +184,15 @@ def test_a_team_ends_inside_one_step_of_an_engine(overlaps):
 
     finish(together([owner(), owner()], 2))
     assert overlaps.done["part"] == 20
+
+
+def test_a_plain_function_inside_an_engine_gets_the_free_threads(overlaps):
+    meeting = threading.Barrier(2)
+
+    def owner():
+        for_each(range(40), lambda item: item < 2 and meeting.wait(30), 2)
+        yield 1
+
+    turns = Turns(lambda: False)
+    turns.enter(owner())
+    assert sum(turns.run()) == 1

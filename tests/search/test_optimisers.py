@@ -130,6 +130,20 @@ def test_bounds_hold_at_every_slice_and_the_best_are_proved(name, rng):
     assert [costs[tuple(solution.world)] for solution in incumbent.best] == want
 
 
+@pytest.mark.parametrize("style", [{"rising": False}, {"cache": 2}, {}])
+def test_static_search_on_threads(splits, style):
+    for seed in range(15):
+        tables = random_costs(np.random.default_rng(seed), most_worlds=10_000)
+        least, incumbent = totals(tables).min(), Incumbent(tables)
+        engine = static(i_bound=1, eliminate=False, threads=3, **style)
+        inner = restricted(scaled(incumbent))
+        for _ in () if is_settled(inner) else engine(inner):
+            assert incumbent.least <= least
+        assert incumbent.proved
+        assert [solution.cost for solution in incumbent.best] == [least][: int(least < TOP)]
+    assert len(splits) > 5
+
+
 def check_search_among_many_zeros(rng):
     """Implications, along which propagation reaches far, and every setting of static search."""
     count = int(rng.integers(8, 14))

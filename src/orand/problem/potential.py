@@ -15,6 +15,7 @@ from orand.model.tables import Tables, pack
 from orand.problem.settings import settings
 from orand.runtime.arrays import Ints, Numbers
 from orand.runtime.stopping import heed
+from orand.runtime.workers import for_each
 
 Piece: TypeAlias = tuple[int | slice | EllipsisType, ...]  # it indexes an array's last axes
 
@@ -125,19 +126,22 @@ def layout_of(parts: Iterable[Potential]) -> dict[int, int]:
     return {v: size for v, size in axes_of(others).items() if v not in own} | own
 
 
-def added(parts: Sequence[Potential]) -> Potential:
+def added(parts: Sequence[Potential], threads: int = 1) -> Potential:
     """Return the sum of the parts, over all their variables."""
     if len(parts) == 1:
         return parts[0]
     axes = layout_of(parts)
     total = np.zeros(tuple(axes.values()), parts[0].table.dtype)
-    for piece, views in side_by_side(parts, axes):
-        for view in views:
-            total[piece] += view
+
+    def add(cut: tuple[Piece, list[Numbers]]) -> None:
+        for view in cut[1]:
+            total[cut[0]] += view
+
+    for_each(side_by_side(parts, axes), add, threads)
     return Potential(tuple(axes), total)
 
 
-def absorbed(parts: Sequence[Potential]) -> list[Potential]:
+def absorbed(parts: Sequence[Potential], threads: int = 1) -> list[Potential]:
     """Return potentials with the same sum, in which no scope lies within another."""
     if len(parts) < 2:
         return list(parts)
@@ -153,8 +157,8 @@ def absorbed(parts: Sequence[Potential]) -> list[Potential]:
                 holding[variable].append(host)
         groups[host].append(part)
         if len(groups[host]) > settings.tables_at_once:
-            groups[host] = [added(groups[host])]
-    return [added(group) for group in groups.values()]
+            groups[host] = [added(groups[host], threads)]
+    return [added(group, threads) for group in groups.values()]
 
 
 class BucketQueue:

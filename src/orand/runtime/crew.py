@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from orand.runtime import clock
 from orand.runtime.addresses import starting_threads
@@ -24,6 +25,7 @@ class Crew:
         self._changed = threading.Condition(self.lock)
         self.threads: list[threading.Thread] = []
         self.is_dismissed = False
+        self.awaited: list[Any] = []  # schedules whose owners wait for them in the middle of a step
 
     def hire(self, count: int, serve: Callable[[], None]) -> None:
         """Start threads until there are `count`, with the caller's own."""

@@ -31,6 +31,7 @@ _AHEAD, _AHEAD_OF_GIL = 3, 1.1
 class TurnSettings(Settings):
     least_turn: float = 300_000  # work
     alone: float = 3e7  # work before any thread starts, so that small models pay nothing for them
+    threaded_pieces: int = 16  # of a long array, from which they are worth threads
 
 
 settings = TurnSettings()
@@ -208,8 +209,17 @@ class Turns:
             _step.awaits = self
         yield work
         _step.awaits = None  # in case no schedule has seen the yield
-        if not self._has_news() and not crew.is_dismissed:
+        if self._has_news() or crew.is_dismissed:
+            return
+        if not self._root:
+            return self._serve(crew, is_owner=True)
+        # Its owner has kept the yield to itself, so no way leads here from the root.
+        crew.awaited.append(self)
+        try:
+            crew.wake()
             self._serve(crew, is_owner=True)
+        finally:
+            crew.awaited.remove(self)
 
     def _has_news(self) -> bool:
         return not self._is_open or bool(self._unreported or self._error) or self._is_over()
@@ -218,7 +228,9 @@ class Turns:
         """Give one turn to an engine of this schedule or of one inside it, or wait for a change."""
         with crew.lock:
             ahead = _AHEAD_OF_GIL if self._holds_gil() else _AHEAD
-            if not (path := self._choose(is_owner, True, ahead)):
+            roots = [self] if is_owner else [*crew.awaited, self]
+            paths = (root._choose(is_owner, True, ahead) for root in roots)
+            if not (path := next(filter(None, paths), [])):
                 crew.wait()
                 return
             (turns, entry), *owners = path

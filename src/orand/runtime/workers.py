@@ -1,17 +1,18 @@
-"""The two ways to share a job among threads: independent engines, or a search that is split.
+"""The ways to share a job among threads: independent engines or pieces, or a search that is split.
 
 With one thread everything here runs in the caller's, in order, and no thread is made.
 """
 
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from orand.runtime.engine import Engine, slices
-from orand.runtime.turns import Team
+from orand.runtime.engine import SLICE, Engine, finish, slices
+from orand.runtime.stopping import heed
+from orand.runtime.turns import Team, settings
 
 T = TypeVar("T")
 
@@ -40,6 +41,23 @@ def together(engines: Sequence[Engine[T]], threads: int) -> Engine[list[T | None
         team.spawn(run_waiting())
     yield from team.run()
     return results
+
+
+def for_each(items: Iterable[T], function: Callable[[T], object], threads: int) -> None:
+    """Call a function on each item, from a plain function. It gains if the calls are few and long,
+    and release the GIL, as NumPy does on large arrays."""
+    if threads <= 1 or len(items := list(items)) < settings.threaded_pieces:
+        for item in items:
+            heed()
+            function(item)
+        return
+
+    def call(item: T) -> Engine[None]:
+        heed()
+        function(item)
+        yield SLICE // 100
+
+    finish(together(list(map(call, items)), threads))
 
 
 def stealing(

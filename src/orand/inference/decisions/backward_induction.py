@@ -80,7 +80,9 @@ def _decide_together(
     utilities.clear()
     for rank, bucket in buckets:
         expectations.reserve(flags_held // 8 + (entries := entries_of(bucket)))
-        best, optimal[order[rank - 1]] = maximised(absorbed(bucket), order[rank - 1], ties)
+        parts = absorbed(bucket, expectations.budget.threads)
+        best, optimal[order[rank - 1]] = maximised(parts, order[rank - 1], ties)
+        del parts
         expectations.note_width(len(best.scope))
         buckets.add([best])
         flags_held += entries

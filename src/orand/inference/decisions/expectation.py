@@ -7,6 +7,7 @@ the rest.
 """
 
 import math
+import threading
 from collections import defaultdict
 from functools import partial
 from typing import Any
@@ -26,13 +27,14 @@ from orand.inference.decisions.rounding import Rounding
 from orand.inference.decisions.settings import settings
 from orand.inference.exact.elimination import Plan, plan_sum
 from orand.model.tables import Tables, pack
-from orand.problem.potential import Potential, added, entries_of, pieces, side_by_side
+from orand.problem.potential import Piece, Potential, added, entries_of, pieces, side_by_side
 from orand.problem.situation import Situation
 from orand.runtime.arrays import Flags, Floats, Ints, Numbers, distinct, ints, runs
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine, Task
 from orand.runtime.memory import DoesNotFit, require
 from orand.runtime.stopping import heed
+from orand.runtime.workers import for_each, together
 
 _PLAN_BYTES = 1 << 14  # that a plan holds besides its tables
 _MOST_PLANS = 64
@@ -50,7 +52,7 @@ class Expectations:
         self.most_entries = budget.memory // _BYTES_AN_ENTRY
         self._stats, self._most_work = stats, math.inf
         self._plans: dict[object, Plan] = {}
-        self._room_for_plans = budget.memory // 16
+        self._room_for_plans, self._lock = budget.memory // 16, threading.Lock()
 
     def within(self, work: float) -> "Expectations":
         """Return a copy with an eighth of the memory, which refuses any sum of more work."""
@@ -78,11 +80,11 @@ class Expectations:
         No utility may depend on a later decision. A row that cannot happen holds a finite number.
         """
         timeline = situation.timeline
-        together = partial(from_beliefs, situation, stage, self.budget, self.rounding)
+        at_once = partial(from_beliefs, situation, stage, self.budget, self.rounding)
         if situation.tables.number > settings.many:
             chosen = timeline.relevant(variables_of(utilities), stage)
             if (steps := int(np.count_nonzero(timeline.since[chosen] > stage))) > settings.many:
-                parts = yield from together(utilities, settings.work_a_variable * steps)
+                parts = yield from at_once(utilities, settings.work_a_variable * steps)
                 if parts is not None:
                     return parts
         # Each utility that is left needs a plan over its ancestors; averaging is shared by all.
@@ -123,7 +125,7 @@ class Expectations:
         that the rest would be quicker together.
         """
         known_from = situation.timeline.known_from.item
-        together = partial(from_beliefs, situation, stage, self.budget, self.rounding)
+        at_once = partial(from_beliefs, situation, stage, self.budget, self.rounding)
         result: list[Potential] = []
         held = 0
         waiting: dict[int, list[Potential]] = defaultdict(list)  # under a hidden variable
@@ -140,7 +142,7 @@ class Expectations:
             alone = Task(self._ratio(situation, first, stage, held))
             yield from alone.advance(math.inf)
             done, most = [alone.result], len(others) * (alone.spent + WORK_A_TABLE * len(chosen))
-            if len(others) > settings.few and (parts := (yield from together(others, most))):
+            if len(others) > settings.few and (parts := (yield from at_once(others, most))):
                 done, others = done + parts, []
             held += sum(part.table.size for part in done)
             for utility in others:
@@ -164,24 +166,32 @@ class Expectations:
         chosen = timeline.relevant(ints(utility.scope), stage)
         factors = tables.select(chosen)
         scope = known(np.append(factors.scope, utility.scope))
-        self.reserve(held + entries_in(tables.sizes[list(scope)]))
+        self.reserve(held + (entries := entries_in(tables.sizes[list(scope)])))
         # The other conditionals sum to one.
         evidence = tables.select(chosen[timeline.since[chosen] <= stage])
         seen = known(evidence.scope)
-        mass = Potential(seen, (yield from self._log_sum(evidence, seen))).in_memory_order()
-        for piece in pieces(mass.table.shape):
-            np.copyto(mass.table[piece], 0.0, where=mass.table[piece] == -np.inf)
-        parts = []
-        for sign in (1.0, -1.0):
-            if (part := np.maximum(sign * utility.table, 0)).any():
-                weighed = factors.joined(pack(tables.sizes, [(utility.scope, part)], np.float64))
-                ratio = Potential(scope, (yield from self._log_sum(weighed, scope)))
-                ratio = ratio.in_memory_order()
-                for piece, (below,) in side_by_side([mass], ratio.axes):
-                    ratio.table[piece] = sign * np.exp(ratio.table[piece] - below)
-                parts.append(ratio)
-                yield STEP + 15 * ratio.table.size
-        return added(parts) if parts else Potential((), np.zeros(()))
+
+        def weigh() -> Engine[Potential]:
+            mass = Potential(seen, (yield from self._log_sum(evidence, seen))).in_memory_order()
+            for piece in pieces(mass.table.shape):
+                np.copyto(mass.table[piece], 0.0, where=mass.table[piece] == -np.inf)
+            return mass
+
+        def sum_up(sign: float) -> Engine[Potential]:
+            part = utility.scope, np.maximum(sign * utility.table, 0)
+            weighed = factors.joined(pack(tables.sizes, [part], np.float64))
+            return Potential(scope, (yield from self._log_sum(weighed, scope))).in_memory_order()
+
+        signs = [sign for sign in (1.0, -1.0) if (sign * utility.table > 0).any()]
+        threads = self.budget.threads if entries > settings.threaded else 1
+        # The default memory leaves as much again free, which is room for a second plan.
+        sums = together([*map(sum_up, signs), weigh()], 1 if self.is_capped else min(threads, 2))
+        *parts, mass = filter(None, (yield from sums))
+        for sign, ratio in zip(signs, parts):
+            cuts = side_by_side([mass], ratio.axes)
+            for_each(cuts, partial(_divide, ratio.table, sign), threads)
+            yield STEP + 15 * ratio.table.size
+        return added(parts, threads) if parts else Potential((), np.zeros(()))
 
     def _log_sum(self, factors: Tables, keep: tuple[int, ...]) -> Engine[Floats]:
         """Return the logarithm of the product, summed down to the kept variables.
@@ -194,20 +204,29 @@ class Expectations:
         kept = variables.searchsorted(keep)
         key = tuple(array.tobytes() for array in (*tables[:3], kept))
         # A plan is out of the cache while it runs, since another engine may have a turn meanwhile.
-        if (plan := self._plans.pop(key, None)) is None:
+        with self._lock:
+            plan = self._plans.pop(key, None)
+        if plan is None:
             most = min(self.budget.work_left(0.1), self._most_work / 8)
             plan = yield from plan_sum(tables, self.budget, kept, most=most)
             if not plan.fits or plan.work > self._most_work:
                 raise DoesNotFit("elimination needs more memory for one of its sums; allow more")
             self.note_width(plan.width)
         logs = (yield from plan.run(tables.values)).log_joint
-        self.rounding.note_sum(tables, logs)
-        if tables.number <= settings.many:
-            self._plans[key] = plan
-            self._trim_cache()
+        with self._lock:
+            self.rounding.note_sum(tables, logs)
+            if tables.number <= settings.many:
+                self._plans[key] = plan
+                self._trim_cache()
         return logs
 
     def _trim_cache(self) -> None:
         held = sum(plan.memory + _PLAN_BYTES for plan in self._plans.values())
         while held > self._room_for_plans or len(self._plans) > _MOST_PLANS:
             held -= self._plans.pop(next(iter(self._plans))).memory + _PLAN_BYTES
+
+
+def _divide(logs: Floats, sign: float, cut: tuple[Piece, list[Numbers]]) -> None:
+    """Replace a piece of some logarithms by the signed ratio of their sums to another's."""
+    piece, (below,) = cut
+    logs[piece] = sign * np.exp(logs[piece] - below)

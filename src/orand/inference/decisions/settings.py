@@ -14,6 +14,7 @@ class ExpectationSettings(Settings):
     work_a_variable: float = 20_000  # that such a plan may take in place of those steps
     most_paths: int = 1 << 20  # of an exact distribution of utility
     thinned_paths: int = 1 << 17  # and of an estimate
+    threaded: float = 5e5  # entries of an expectation whose sums are worth threads
 
 
 settings = ExpectationSettings()

@@ -1,6 +1,7 @@
 """Runs a schedule: one kernel goes from step to step, so that small steps cost no interpreter."""
 
 import math
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -44,10 +45,12 @@ from orand.inference.exact.schedule import BACKWARD, TURN, Schedule
 from orand.runtime.arrays import Floats, Ints, Ints2D, zeros
 from orand.runtime.engine import SLICE, Engine
 from orand.runtime.kernels import expect, helper, kernel
+from orand.runtime.workers import together
 
 _ACTION, _TILE = range(2)  # of the cursor; the tile is -1 until the step has been opened
 _PAUSED, _ENDED, _MATRIX, _DRAW = range(4)
 _TOUCH = 1 << 20  # entries
+_PIECE = 1 << 17  # entries of the result
 _LOGARITHMS = 20  # units of work for a product in logarithms
 
 
@@ -266,13 +269,16 @@ class Machine:
         self._leaves, self._program.cursor[:] = leaves, (0, -1)
         yield from self._go_on(drawing=False)
         root, result = self._table(self._root), np.empty(self.store.entries[self._root])
-        for first in range(0, len(root), _TOUCH):
-            if first:
-                yield 8 * _TOUCH
-            piece = root[first : first + _TOUCH]
+
+        def convert(piece: slice) -> Engine[None]:
             with np.errstate(divide="ignore"):
-                logs = piece if self.store.logs[self._root] else np.log(piece)
-            np.add(logs, self.store.scale[self._root] * LOG_TWO, result[first : first + _TOUCH])
+                logs = root[piece] if self.store.logs[self._root] else np.log(root[piece])
+            np.add(logs, self.store.scale[self._root] * LOG_TWO, result[piece])
+            if len(root) > _PIECE:
+                yield 8 * _PIECE
+
+        pieces = [convert(slice(first, first + _PIECE)) for first in range(0, len(root), _PIECE)]
+        yield from together(pieces, self._threads) if len(root) > _TOUCH else chain(*pieces)
         return result
 
     def backward(

@@ -1,4 +1,13 @@
-"""The memory and the slices of AND/OR branch and bound: all that its kernel cannot do itself."""
+"""The memory and the slices of AND/OR branch and bound: all that its kernel cannot do itself.
+
+A search is split among threads at an OR node whose ancestors have no other subproblem left, so that
+all outside its subtree is known. Another search, with a cache of its own, takes some of that node's
+states. Each offers its own worlds, and the least of their bounds holds for all.
+"""
+
+import copy
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,16 +16,19 @@ from orand.inference.costs.settings import settings
 from orand.propagation.propagator import Propagator
 from orand.records.incumbent import Incumbent
 from orand.records.statistics import count_nodes
-from orand.runtime.arrays import Ints, Numbers, full, grouped, owners, starts, zeros
+from orand.runtime.arrays import TOP, Ints, Numbers, full, grouped, owners, starts, zeros
 from orand.runtime.engine import Engine, slices
 from orand.runtime.kernels import expect
+from orand.runtime.workers import stealing
 from orand.search.costs import aobb
 from orand.search.costs.aobb import BELOW, CELLS, CURRENT, NODES, NONE, OR_NODES, ROOT, STORED, WORK
 from orand.search.costs.context_cache import ENTRY_BYTES, SOLUTION, context_keys, resized
-from orand.structure.pseudo_tree import PseudoTree, subtree_sums
+from orand.structure.pseudo_tree import PseudoTree, positions, subtree_sums
+from orand.structure.tree_choice import preorder
 
 _MOST_SLOTS = 1 << 24  # copying more into a larger table would take longer than Ctrl-C may
 _ROTATIONS = 8
+_VARIABLE_BYTES = 400  # of the frames and cells of one more search
 
 
 def _space(graph: JoinGraph, tree: PseudoTree, cache: Ints | int | None) -> aobb.Space:
@@ -42,8 +54,16 @@ def _space(graph: JoinGraph, tree: PseudoTree, cache: Ints | int | None) -> aobb
     )
 
 
+class _Part(NamedTuple):
+    """The subtree that one thread searches."""
+
+    search: "AndOrSearch"
+    world: Ints  # which is -1 inside the subtree
+    outside: int  # the cost of all else
+
+
 class AndOrSearch:
-    """Searches of one join graph, which share a cache."""
+    """Searches of one join graph, which share a cache. Only `below` uses more than one thread."""
 
     def __init__(
         self,
@@ -53,12 +73,21 @@ class AndOrSearch:
         memory: float,
         cache: Ints | int | None = None,
         propagator: Propagator | None = None,
+        threads: int = 1,
     ) -> None:
         self._propagator = propagator
-        self.graph, self.tree, self._incumbent, self._memory = graph, tree, incumbent, memory
+        self.graph, self.tree, self._incumbent = graph, tree, incumbent
+        most = memory // (8 * _VARIABLE_BYTES * len(tree.order) + 1) if propagator is None else 1
+        self._threads = int(max(min(threads, most), 1))
+        self._memory, self._idle = memory / self._threads, list[AndOrSearch]()
         self.space = _space(graph, tree, cache)
-        self.root = count = len(tree.order)
+        self.root = len(tree.order)
         self._owner = owners(self.space.state_start)
+        self._allocate()
+
+    def _allocate(self) -> None:
+        """Make the arrays that each thread has for itself."""
+        count = self.root
         lengths = {"arc": len(self._owner), "bound": len(self._owner), "registers": 9}
         arrays: dict[str, Numbers] = {
             name: np.zeros(lengths.get(name, count + 1), np.bool_ if name == "open" else np.int64)
@@ -66,7 +95,7 @@ class AndOrSearch:
         }
         self._frames = aobb.Frames(**arrays)
         self._registers = self._frames.registers
-        self._registers[[CELLS, aobb.GRANULE]] = 1, incumbent.granule
+        self._registers[[CELLS, aobb.GRANULE]] = 1, self._incumbent.granule
         self._cache = resized(None, min(settings.first_slots, self._most_slots()))
         self._cells = np.zeros((4 * count + 64, 3), np.int64)
 
@@ -83,27 +112,88 @@ class AndOrSearch:
 
     def below(self, threshold: int) -> Engine[int]:
         """Offer the optimum if it is under the threshold, and return a lower bound on it."""
-        constant, f = self.graph.constant, self._frames
-        self._begin(self.root, zeros(1), threshold - constant)
-        for number, work in enumerate(self._run()):
+        bounds, idle = list[int](), self._idle
+
+        def explore(part: _Part, allowances: Iterator[int]) -> Engine[None]:
+            bounds.append((yield from part.search._search_part(part, allowances)))
+            idle.append(part.search)
+
+        def split(part: _Part) -> _Part | None:
+            return part.search._split(part, idle)
+
+        self._begin(self.root, zeros(1), threshold - self.graph.constant)
+        whole = _Part(self, full(self.root + 1, -1), self.graph.constant)
+        try:
+            yield from stealing(whole, explore, split, self._threads, settings.split_work)
+        finally:
+            self._idle = [search for search in idle if search is not self]
+        return min(bounds)
+
+    def _search_part(self, part: _Part, allowances: Iterator[int]) -> Engine[int]:
+        f, root = self._frames, int(self._registers[ROOT])
+        for number, work in enumerate(self._run(allowances)):
             yield work
-            if number & (number - 1) == 0 or f.best_solution[self.root] != NONE:
-                self._incumbent.offer(self._assemble(full(self.root + 1, -1), self.root))
+            is_time = root == self.root and number & (number - 1) == 0
+            if is_time or f.best_solution[root] != NONE:
+                self._incumbent.offer(self._assemble(part.world.copy(), root))
             # A propagator has one trail, so its subproblems cannot take turns.
             if self._propagator is None and number < _ROTATIONS:
                 self._rotate()
-            f.limit[self.root] = min(f.limit[self.root], self._incumbent.cutoff - constant)
-        if f.solution[self.root] != NONE:
-            self._incumbent.offer(self._assemble(full(self.root + 1, -1), self.root))
-        return constant + int(f.floor[self.root])
+            f.limit[root] = min(f.limit[root], self._incumbent.cutoff - part.outside)
+        if f.solution[root] != NONE:
+            self._incumbent.offer(self._assemble(part.world.copy(), root))
+        return part.outside + int(f.floor[root])
 
-    def replace(self, world: Ints, variable: int, arcs: Ints, limit: int) -> Engine[int | None]:
-        """Return the least cost of a variable's subtree with these arcs, if under the limit."""
+    def _split(self, part: _Part, idle: list["AndOrSearch"]) -> _Part | None:
+        """Give every other state that the shallowest node has left to another search."""
+        f, space, root = self._frames, self.space, self._registers[ROOT]
+        path = [int(self._registers[CURRENT])]
+        while path[-1] != root:
+            path.append(int(space.parent[path[-1]]))
+        world, outside, solved = part.world.copy(), part.outside, list[int]()
+        while f.open[root] and f.unsolved[v := path.pop()] >= 0:
+            states = slice(*space.state_start[v : v + 2])
+            left = np.argsort(f.bound[states], kind="stable")
+            left = left[(f.bound[states][left] < f.limit[v]) & (left != f.world[v])]
+            if len(left):
+                break
+            if not path or f.unsolved[v] > 1:
+                return None
+            world[v], outside = f.world[v], outside + int(f.total[v] - f.floor[path[-1]])
+            children = space.child[space.child_start[v] : space.child_start[v + 1]]
+            solved += children[children != path[-1]].tolist()
+        else:
+            return None
+        # These nodes will lack some of their value, and a node that seems cheap is not cached.
+        f.entered[world >= 0] = f.entered[v] = TOP
+        arcs = full(states.stop - states.start, TOP)
+        arcs[left[::2]], f.bound[states][left[::2]] = f.arc[states][left[::2]], TOP
+        world = np.append(self._assemble(world, solved), 0)
+        world[self._subtree(v)] = -1
+        if idle:
+            other = idle.pop()
+        else:
+            (other := copy.copy(self))._allocate()
+            other._idle = []
+        other._set_context(world[:-1])
+        other._begin(v, arcs, int(f.limit[v]))
+        return _Part(other, world, outside)
+
+    def _subtree(self, variable: int) -> Ints:
+        order = preorder(self.tree.parent)
+        place = positions(order)[variable]
+        return order[place : place + self.tree.subtree_sizes()[variable]]
+
+    def _set_context(self, world: Ints) -> None:
         self._frames.world[:-1] = world
         self._registers[NODES] += 1
         self._frames.stamp[:-1] = self._registers[NODES]
+
+    def replace(self, world: Ints, variable: int, arcs: Ints, limit: int) -> Engine[int | None]:
+        """Return the least cost of a variable's subtree with these arcs, if under the limit."""
+        self._set_context(world)
         self._begin(variable, arcs, limit)
-        yield from self._run()
+        yield from self._run(slices())
         solved = self._frames.solution[variable] != NONE
         return int(self._frames.floor[variable]) if solved else None
 
@@ -125,10 +215,10 @@ class AndOrSearch:
         # a failure would then depend on more than the context under which it is cached.
         return self._propagator if root == self.root else None
 
-    def _run(self) -> Engine[None]:
+    def _run(self, allowances: Iterator[int]) -> Engine[None]:
         registers = self._registers
         propagator = self._propagator_under(registers[ROOT])
-        for allowance in slices():
+        for allowance in allowances:
             before, registers[WORK] = registers[OR_NODES:].copy(), 0
             outcome = aobb.search(
                 self.space, self._frames, self._cache, self._cells, propagator, allowance
@@ -142,7 +232,7 @@ class AndOrSearch:
             if outcome == aobb.FINISHED:
                 return
 
-    def _assemble(self, world: Ints, root: int | None) -> Ints:
+    def _assemble(self, world: Ints, root: int | list[int] | None) -> Ints:
         live = np.zeros(self.root + 1, np.bool_)
         if root is not None:
             live[root] = True
@@ -158,7 +248,7 @@ class AndOrSearch:
         """
         f, space = self._frames, self.space
         v = int(self._registers[CURRENT])
-        while v != self.root:
+        while v != self._registers[ROOT]:
             child, v = v, int(space.parent[v])
             if f.unsolved[v] > 1 and f.best_solution[child] != NONE:
                 last = f.turn[v] + 1 == space.child_start[v + 1]

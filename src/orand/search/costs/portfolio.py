@@ -139,7 +139,7 @@ class _Portfolio:
         if is_settled(light):
             return
         view = View(light, lambda world: self._hint(light.lifted(world, self._incumbent)))
-        rounds = StaticSearch(view, Style(), memory, self._budget.seed)
+        rounds = StaticSearch(view, Style(threads=self._budget.threads), memory, self._budget.seed)
         self._static_share = lambda: (
             _ELIMINATING if rounds.exact_work < 10 * self._turns.total else self._share_of(view)
         )

@@ -48,6 +48,7 @@ class Style:
     searches: bool = True  # if not, one round gives a bound and the greedy world
     rising: bool = True  # whether search runs under a rising threshold
     eliminate: bool = True  # whether plain elimination takes over once it is affordable
+    threads: int = 1
 
 
 def solve_by_elimination(incumbent: Incumbent, buckets: BucketScheme) -> Engine[None]:
@@ -162,6 +163,7 @@ class StaticSearch:
             self._memory - 1.5 * graph.clusters.values.nbytes,
             style.cache,
             new_propagator(incumbent.tables, style.propagate) if propagates else None,
+            style.threads if incumbent.count == 1 and not style.best_first else 1,
         )
         incumbent.offer(search.greedy())
         yield 500_000 + 200 * len(graph.clusters.scope)

@@ -80,6 +80,7 @@ def _search_statically(
         searches=method != "mini-bucket",
         rising=False,
         eliminate=False,
+        threads=budget.threads,
     )
     if method == "cutset":
         style = yield from _over_a_cutset(incumbent.tables, inquiry, style)
