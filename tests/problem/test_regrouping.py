@@ -47,7 +47,7 @@ def test_the_wanted_variables_keep_their_joint_weights(rng):
         return np.logaddexp.reduce(logs, tuple(sorted(set(range(count)) - set(wanted))))
 
     np.testing.assert_allclose(
-        weights(regrouped(tables, allowed, wanted, 1 << 30)), weights(tables), rtol=0, atol=1e-11
+        weights(regrouped(tables, allowed, wanted, 1 << 30)[0]), weights(tables), rtol=0, atol=1e-11
     )
 
 
@@ -67,4 +67,4 @@ def test_chains_in_different_orders_are_as_narrow_as_their_findings():
     cases = np.array(list(np.ndindex(*[2] * findings)))
     stay_off = (0.9 + 0.1 * (misses ** cases[:, :, None]).prod(axis=1)).prod(axis=1)
     assert 10**answer.log10 == pytest.approx((-1) ** cases.sum(axis=1) @ stay_off)
-    assert answer.stats["width"] <= 3 * findings
+    assert answer.stats["width"] <= findings + 2

@@ -45,50 +45,65 @@ class _Gates(NamedTuple):
     chances: Floats  # by gate, input and state
 
 
-def regrouped(tables: Tables, allowed: Flags, wanted: Ints, memory: float) -> Tables:
+class _Meetings(NamedTuple):
+    """Where the causes of each tree meet in a bucket tree, whose places are in postorder."""
+
+    turn: Ints  # the order of the causes: tree by tree, and then by their places
+    places: Ints  # of the causes in that order
+    depths: Ints  # of the bucket in which each meets the next; _APART after a tree's last
+    place: Ints  # of every variable
+
+
+def regrouped(
+    tables: Tables, allowed: Flags, wanted: Ints, memory: float
+) -> tuple[Tables, Ints | None]:
     """Return tables of logarithms with the same sum over the allowed states, and the same joint
-    marginal of the `wanted` variables."""
+    marginal of the `wanted` variables; and if they are new, the stages that min-fill needs to find
+    the order that they were made for."""
     if tables.number > min(_MOST_TABLES, floored(memory) / _BYTES_A_TABLE):
-        return tables
+        return tables, None
     ternary = np.flatnonzero((np.diff(tables.start) == 8) & (np.diff(tables.scope_start) == 3))
     is_inner = np.bincount(tables.scope, minlength=len(tables.sizes)) == 2
     is_inner[wanted] = False
     if min(len(ternary), is_inner.sum() + 1) < settings.least_gates:
-        return tables
+        return tables, None
     gates, allowed = _gates(tables, ternary), allowed.copy()
     is_few = len(gates.table) < settings.least_gates
     if is_few or not prune(tables, tables.values > -np.inf, allowed):
-        return tables
+        return tables, None
     is_open = np.add.reduceat(allowed, starts(tables.sizes)[:-1], dtype=np.int64) > 1
     root, is_link = _trees(gates, is_inner & is_open)
     if not (chosen := np.flatnonzero(root >= 0)).size:
-        return tables
+        return tables, None
     # The causes are the inputs that no gate of the same tree gives.
     gate, side = np.nonzero(~is_link & (root >= 0)[:, None])
     causes, findings = gates.inputs[gate, side], gates.output[root[gate]]
     others = tables.select(np.delete(np.arange(tables.number), gates.table[chosen]))
     if (found := _meetings(others, is_open, causes, findings, root[gate])) is None:
-        return tables
-    turn, depths = found
-    chances = gates.chances[gate, side][turn]
-    return others.joined(_rebuilt(tables.sizes, gates, root, causes[turn], chances, depths))
+        return tables, None
+    chances = gates.chances[gate, side][found.turn]
+    rebuilt, stage = _rebuilt(tables.sizes, gates, root, causes[found.turn], chances, found)
+    return others.joined(rebuilt), stage
 
 
 def _rebuilt(
-    sizes: Ints, gates: _Gates, root: Ints, causes: Ints, chances: Floats, depths: Ints
-) -> Tables:
-    """Return the gates that join the causes of each tree, the deepest meetings first.
+    sizes: Ints, gates: _Gates, root: Ints, causes: Ints, chances: Floats, meetings: _Meetings
+) -> tuple[Tables, Ints]:
+    """Return the gates that join the causes of each tree, the deepest meetings first, and stages.
 
     Each takes the output of an old gate: a tree's last that of its last, and the others any other.
     """
-    joined, is_last, count = _joined(depths), depths == _APART, len(causes)
+    (joined, due), is_last, count = _joined(meetings.depths), meetings.depths == _APART, len(causes)
     is_root = root == np.arange(len(root))
     old = full(count, -1)
     old[joined[is_last, 0] - count] = np.flatnonzero(is_root)
     old[~is_last & (old < 0)] = np.flatnonzero((root >= 0) & ~is_root)
     variables = np.append(causes, gates.output[old])
     chances = np.vstack([chances, np.tile([0, -np.inf], (count, 1))])
-    old, joined = old[~is_last], joined[~is_last]
+    old, joined, due = old[~is_last], joined[~is_last], due[~is_last]
+    # A result so far goes just before the last cause of the gate that takes it.
+    stage, (taker, side) = 2 * meetings.place + 1, np.nonzero(joined >= count)
+    stage[variables[joined[taker, side]]] = 2 * meetings.places[due[taker]]
     leak = np.bincount(root + 1, gates.leak, len(root) + 1)[old + 1]  # all of a tree's, in its last
     off = chances[joined[:, 0], :, None] + chances[joined[:, 1], None, :] + leak[:, None, None]
     with np.errstate(divide="ignore"):
@@ -97,7 +112,7 @@ def _rebuilt(
     values[is_reversed] = values[is_reversed, ..., ::-1]
     scope = np.column_stack([variables[joined], gates.output[old]]).ravel()
     steps = np.arange(len(old) + 1)
-    return Tables(sizes, 3 * steps, scope, 8 * steps, values.ravel())
+    return Tables(sizes, 3 * steps, scope, 8 * steps, values.ravel()), stage
 
 
 def _gates(tables: Tables, ternary: Ints) -> _Gates:
@@ -149,9 +164,9 @@ def _trees(gates: _Gates, is_inner: Flags) -> tuple[Ints, Flags]:
 
 def _meetings(
     others: Tables, is_open: Flags, causes: Ints, findings: Ints, tree_of: Ints
-) -> tuple[Ints, Ints] | None:
-    """Return the order of the causes, tree by tree, and the depth of the bucket in which each meets
-    the next, which is _APART after a tree's last. Return None if the model is too wide for that."""
+) -> _Meetings | None:
+    """Return the meetings along a min-fill order of the other tables and of an edge from each cause
+    to its finding, or None if that is hopelessly wide."""
     scope = np.append(others.scope, np.column_stack([causes, findings]))
     start = np.append(others.scope_start, len(others.scope) + 2 * np.arange(1, len(causes) + 1))
     is_open[findings] = True  # an observed finding is still made from open ones
@@ -160,33 +175,36 @@ def _meetings(
     if (order := finish(min_fill(graph, limit=_HOPELESS))) is None:
         return None
     tree, count = pseudo_tree(graph, order.variables), len(others.sizes)
-    preorder = depth_first(tree.child_start, tree.child, ints([count]))[0]
-    rank, place = positions(order.variables), positions(preorder)
+    # Where two subtrees meet, a finding needs a variable for each. So the largest comes first, and
+    # the small ones are added to it one by one.
+    children = np.lexsort((tree.subtree_sizes(), tree.parent))
+    postorder = depth_first(tree.child_start, children, ints([count]))[0][:0:-1]
+    rank, place = positions(order.variables), positions(postorder)
     places = place[np.where(is_open[causes] & (rank[causes] < rank[findings]), causes, findings)]
     turn = np.lexsort((places, tree_of))
-    places, depth = places[turn], np.append(tree.depth, -1)[preorder]
-    is_last = np.diff(tree_of[turn], append=-1) != 0
-    # Between two places in preorder, the least depth is that of a child of their common ancestor.
-    depths = np.minimum.reduceat(np.append(depth[1:], 0), places) - 1
-    depths = np.where(np.diff(places, append=-1) == 0, depth[places], depths)
-    return turn, np.where(is_last, _APART, depths)
+    places, depth = places[turn], tree.depth[postorder]
+    # From one place up to a later one, the least depth is that of a child of their common ancestor.
+    depths = np.minimum.reduceat(depth, places) - (np.diff(places, append=-1) != 0)
+    depths[np.diff(tree_of[turn], append=-1) != 0] = _APART
+    return _Meetings(turn, places, depths, place)
 
 
-def _joined(depths: Ints) -> Ints:
-    """Return the two inputs of each gate, when the deepest meetings come first (a Cartesian tree).
+def _joined(depths: Ints) -> tuple[Ints, Ints]:
+    """Return the two inputs of each gate, when the deepest meetings come first (a Cartesian tree),
+    and the last cause below it.
 
     Cause k is node k, and the gate after it is that plus the number of causes. After a tree's last
     cause there is no gate, and the first of the two is the tree's root.
     """
     count = len(depths)
-    first, second = [0] * count, [0] * count
+    first, second, due = [0] * count, [0] * count, [0] * count
     waiting: list[tuple[float, int]] = [(-math.inf, 0)]
     for cause, depth in enumerate(depths.tolist()):
         node = cause
         while waiting[-1][0] >= depth:
             gate = waiting.pop()[1]
-            second[gate], node = node, count + gate
+            second[gate], due[gate], node = node, cause, count + gate
         first[cause] = node
         if depth != _APART:
             waiting.append((depth, cause))
-    return np.column_stack([first, second])
+    return np.column_stack([first, second]), ints(due)

@@ -93,7 +93,7 @@ def _prepared(
         logs, offset, dropped = unmasked(logs, allowed, inquiry.budget)
     logs, allowed = without_barren(logs, allowed, wanted)
     if inquiry.method == "auto" and not network.compact:
-        logs = regrouped(logs, allowed, wanted, inquiry.budget.memory)
+        logs = regrouped(logs, allowed, wanted, inquiry.budget.memory)[0]
     problem = simplify(logs, allowed)
     del logs
     maximised = np.zeros(len(problem.origin.kept_start) - 1, np.bool_)

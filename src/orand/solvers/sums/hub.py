@@ -265,7 +265,7 @@ class SumQuestion(SumView):
             needed = zeros(0) if wanted is None else wanted
             tables, allowed = without_barren(tables, allowed, needed)
             if inquiry.method == "auto" and stage is None and not inquiry.division:
-                tables = regrouped(tables, allowed, needed, inquiry.budget.memory)
+                tables, stage = regrouped(tables, allowed, needed, inquiry.budget.memory)
         self.problem, self._unrelated = simplify(tables, allowed, propagate=thorough), None
         if thorough and wanted is not None and not sum_too:
             self.problem, self._unrelated = separate(self.problem, wanted)
