@@ -3,15 +3,14 @@
 A finding with many causes is often stored as a chain of small gates, each of which takes the result
 so far and one more cause. Two chains that visit the same causes in different orders make a model
 wide for no reason, since OR is associative and commutative. Here each tree of gates is first taken
-as one vertex, next to its causes, and that graph is given an elimination order. The gates are then
-laid along its bucket tree, so that a finding needs one variable wherever that vertex would be.
+as one vertex, next to its causes, and that graph is given an elimination order. The gates then
+become chains that all visit their causes in one postorder of its bucket tree.
 
 The sum is the same for every assignment of the variables outside the trees. Those inside change
 their meaning, so nothing may be known or asked about them. Either state may be the one that means
 "off", so AND gates are regrouped too.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +29,6 @@ _ROUNDING = 1e-14  # how far a table may be from a gate, relative to each entry
 _HOPELESS = 1e15  # the cost of an order past which its tree says nothing useful
 _MOST_TABLES = 50_000  # since this is one step, in which no other engine has a turn
 _BYTES_A_TABLE = 1500
-_APART = -2  # less than any depth
 _OUTPUT_LAST = np.array([[1, 2, 0], [0, 2, 1], [0, 1, 2]])
 
 
@@ -43,15 +41,6 @@ class _Gates(NamedTuple):
     off: Ints  # the output's state that means off
     leak: Floats  # a logarithm, as are the chances
     chances: Floats  # by gate, input and state
-
-
-class _Meetings(NamedTuple):
-    """Where the causes of each tree meet in a bucket tree, whose places are in postorder."""
-
-    turn: Ints  # the order of the causes: tree by tree, and then by their places
-    places: Ints  # of the causes in that order
-    depths: Ints  # of the bucket in which each meets the next; _APART after a tree's last
-    place: Ints  # of every variable
 
 
 def regrouped(
@@ -78,41 +67,43 @@ def regrouped(
     # The causes are the inputs that no gate of the same tree gives.
     gate, side = np.nonzero(~is_link & (root >= 0)[:, None])
     causes, findings = gates.inputs[gate, side], gates.output[root[gate]]
+    is_open[findings] = True  # an observed finding is still made from open ones
     others = tables.select(np.delete(np.arange(tables.number), gates.table[chosen]))
-    if (found := _meetings(others, is_open, causes, findings, root[gate])) is None:
+    if (place := _places(others, is_open, causes, findings)) is None:
         return tables, None
-    chances = gates.chances[gate, side][found.turn]
-    rebuilt, stage = _rebuilt(tables.sizes, gates, root, causes[found.turn], chances, found)
-    return others.joined(rebuilt), stage
+    places = np.minimum(np.where(is_open[causes], place[causes], len(place)), place[findings])
+    turn = np.lexsort((places, root[gate]))
+    tree_of, chances = root[gate][turn], gates.chances[gate, side][turn]
+    chains = _chains(tables.sizes, gates, root, tree_of, causes[turn], chances)
+    # A result so far goes just before the cause that is added to it.
+    taken, due = chains.scope[::3], places[turn][1:][np.diff(tree_of) == 0]
+    stage, is_result = 2 * place + 1, ~np.isin(taken, causes)
+    stage[taken[is_result]] = 2 * due[is_result]
+    return others.joined(chains), stage
 
 
-def _rebuilt(
-    sizes: Ints, gates: _Gates, root: Ints, causes: Ints, chances: Floats, meetings: _Meetings
-) -> tuple[Tables, Ints]:
-    """Return the gates that join the causes of each tree, the deepest meetings first, and stages.
+def _chains(
+    sizes: Ints, gates: _Gates, root: Ints, tree_of: Ints, causes: Ints, chances: Floats
+) -> Tables:
+    """Return a gate for each cause but the first of its tree, which adds it to those before.
 
     Each takes the output of an old gate: a tree's last that of its last, and the others any other.
     """
-    (joined, due), is_last, count = _joined(meetings.depths), meetings.depths == _APART, len(causes)
-    is_root = root == np.arange(len(root))
-    old = full(count, -1)
-    old[joined[is_last, 0] - count] = np.flatnonzero(is_root)
-    old[~is_last & (old < 0)] = np.flatnonzero((root >= 0) & ~is_root)
-    variables = np.append(causes, gates.output[old])
-    chances = np.vstack([chances, np.tile([0, -np.inf], (count, 1))])
-    old, joined, due = old[~is_last], joined[~is_last], due[~is_last]
-    # A result so far goes just before the last cause of the gate that takes it.
-    stage, (taker, side) = 2 * meetings.place + 1, np.nonzero(joined >= count)
-    stage[variables[joined[taker, side]]] = 2 * meetings.places[due[taker]]
+    is_root, added = root == np.arange(len(root)), np.flatnonzero(np.diff(tree_of) == 0) + 1
+    is_last = np.append(np.diff(tree_of) != 0, True)[added]
+    old = tree_of[added]
+    old[~is_last] = np.flatnonzero((root >= 0) & ~is_root)
+    results, passing = causes.copy(), chances.copy()
+    results[added], passing[added] = gates.output[old], (0, -np.inf)
     leak = np.bincount(root + 1, gates.leak, len(root) + 1)[old + 1]  # all of a tree's, in its last
-    off = chances[joined[:, 0], :, None] + chances[joined[:, 1], None, :] + leak[:, None, None]
+    off = passing[added - 1, :, None] + chances[added, None, :] + leak[:, None, None]
     with np.errstate(divide="ignore"):
         values = np.stack([off, np.log(-np.expm1(off))], axis=-1)
-    is_reversed = is_root[old] & (gates.off[old] == 1)
+    is_reversed = is_last & (gates.off[old] == 1)
     values[is_reversed] = values[is_reversed, ..., ::-1]
-    scope = np.column_stack([variables[joined], gates.output[old]]).ravel()
-    steps = np.arange(len(old) + 1)
-    return Tables(sizes, 3 * steps, scope, 8 * steps, values.ravel()), stage
+    scope = np.column_stack([results[added - 1], causes[added], results[added]]).ravel()
+    steps = np.arange(len(added) + 1)
+    return Tables(sizes, 3 * steps, scope, 8 * steps, values.ravel())
 
 
 def _gates(tables: Tables, ternary: Ints) -> _Gates:
@@ -162,49 +153,16 @@ def _trees(gates: _Gates, is_inner: Flags) -> tuple[Ints, Flags]:
     return np.where(is_left, -1, root), is_link
 
 
-def _meetings(
-    others: Tables, is_open: Flags, causes: Ints, findings: Ints, tree_of: Ints
-) -> _Meetings | None:
-    """Return the meetings along a min-fill order of the other tables and of an edge from each cause
-    to its finding, or None if that is hopelessly wide."""
+def _places(others: Tables, is_open: Flags, causes: Ints, findings: Ints) -> Ints | None:
+    """Return each variable's place in a postorder of the bucket tree of the other tables and of an
+    edge from each cause to its finding, or None if that is hopelessly wide."""
     scope = np.append(others.scope, np.column_stack([causes, findings]))
     start = np.append(others.scope_start, len(others.scope) + 2 * np.arange(1, len(causes) + 1))
-    is_open[findings] = True  # an observed finding is still made from open ones
     stays = is_open[scope]
     graph = primal_graph(others._replace(scope_start=starts(stays)[start], scope=scope[stays]))
     if (order := finish(min_fill(graph, limit=_HOPELESS))) is None:
         return None
-    tree, count = pseudo_tree(graph, order.variables), len(others.sizes)
-    # Where two subtrees meet, a finding needs a variable for each. So the largest comes first, and
-    # the small ones are added to it one by one.
+    tree = pseudo_tree(graph, order.variables)
+    # The largest subtree comes first, so that few chains wait while another subtree is visited.
     children = np.lexsort((tree.subtree_sizes(), tree.parent))
-    postorder = depth_first(tree.child_start, children, ints([count]))[0][:0:-1]
-    rank, place = positions(order.variables), positions(postorder)
-    places = place[np.where(is_open[causes] & (rank[causes] < rank[findings]), causes, findings)]
-    turn = np.lexsort((places, tree_of))
-    places, depth = places[turn], tree.depth[postorder]
-    # From one place up to a later one, the least depth is that of a child of their common ancestor.
-    depths = np.minimum.reduceat(depth, places) - (np.diff(places, append=-1) != 0)
-    depths[np.diff(tree_of[turn], append=-1) != 0] = _APART
-    return _Meetings(turn, places, depths, place)
-
-
-def _joined(depths: Ints) -> tuple[Ints, Ints]:
-    """Return the two inputs of each gate, when the deepest meetings come first (a Cartesian tree),
-    and the last cause below it.
-
-    Cause k is node k, and the gate after it is that plus the number of causes. After a tree's last
-    cause there is no gate, and the first of the two is the tree's root.
-    """
-    count = len(depths)
-    first, second, due = [0] * count, [0] * count, [0] * count
-    waiting: list[tuple[float, int]] = [(-math.inf, 0)]
-    for cause, depth in enumerate(depths.tolist()):
-        node = cause
-        while waiting[-1][0] >= depth:
-            gate = waiting.pop()[1]
-            second[gate], due[gate], node = node, cause, count + gate
-        first[cause] = node
-        if depth != _APART:
-            waiting.append((depth, cause))
-    return np.column_stack([first, second]), ints(due)
+    return positions(depth_first(tree.child_start, children, ints([len(others.sizes)]))[0][:0:-1])
