@@ -206,7 +206,8 @@ class Judge(Derived):
 
     def sample(self, answer):
         stopped = self.case.get("stop") or "time" in self.case["options"]
-        assert stopped or len(answer) == self.arguments["n"], "there are too few samples"
+        may_be_short = stopped and answer.status != "exact"
+        assert may_be_short or len(answer) == self.arguments["n"], "there are too few samples"
         states = np.zeros((len(answer), self.logs.ndim), int)  # A projection has only some.
         states[:, [*map(int, answer.variables.names)]] = answer.states
         self._draws(states, answer.status)

@@ -116,7 +116,7 @@ THRESHOLDS = {
     **lowered(learning, ground_table_work=[0, 1e9]),
     **lowered(series, most_held=[1, 40], most_products=[8]),
     **lowered(chunks, entries=[3]),
-    **lowered(problems, maximised=[1], small=[1, 8], chain_excess=[0, 0.002]),
+    **lowered(problems, maximised=[1], small=[1, 8], least_gates=[2], chain_excess=[0, 0.002]),
     **lowered(
         oracles,
         backbone_effort=[1],
@@ -138,9 +138,9 @@ THRESHOLDS = {
     **lowered(inquiries, work_between_looks=[0]),
     **lowered(runtime, piece=[3], slice=[300, 5000]),
     **lowered(turns.settings, alone=[0], least_turn=[2000]),
-    **lowered(max_sum, bound_entries=[8], quick=[1], enumerated=[1, 8], cheap=[1], most_parts=[2]),
-    **lowered(max_sum, part_bits=[2], head_start=[1e4], many_summed=[0], mini_bucket_work=[1e4]),
-    **lowered(max_sum, relaxed_bits=[0, 3], first_bound=[1e4]),
+    **lowered(max_sum, bound_entries=[8], quick=[1], enumerated=[1, 8], cheap=[1]),
+    **lowered(max_sum, head_start=[1e4], many_summed=[0], mini_bucket_work=[1e4]),
+    **lowered(max_sum, relaxed_bits=[0, 3], first_bound=[1e4], nodes_of_a_sum=[0]),
     **lowered(programs, root_enumeration=[0], first_stretch=[300_000], node_enumeration=[1, 2000]),
     **lowered(structure, slice=[1], long_clique=[0]),
 }

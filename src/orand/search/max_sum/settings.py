@@ -20,8 +20,6 @@ class MaxSumSettings(Settings):
     # The logarithm of the sum over the best assignment, up to which exact marginals prune well.
     fair_share: float = math.log(1000)
     nodes_of_a_sum: int = 10_000  # of its search, before it is left to the schedule for sums
-    most_parts: int = 8  # read by nothing; the differential tests still lower these two
-    part_bits: float = 8
     enumerated: int = 1 << 14  # assignments, which are listed instead of searched
     many_summed: int = 2000  # variables, which are worth thinning out before the search
     peeled_bits: float = 8  # of the bucket of a variable that then goes
