@@ -48,7 +48,7 @@ def variants(case: Case, folder: Path) -> Iterator[Case]:
         return
     path, model = case.args[1], orand.load(case.model)
     evidence = [word for file in case.option("--evidence") for word in ("--evidence", file)]
-    firsts = {name: str(states[0]) for name, states in model.variables.items()}
+    firsts = {name: str(states[0]) for name, states in model.variables}
     event, asked = "{}={}".format(*next(iter(firsts.items()))), {}
     if case.question in ("solve", "mpe", "mmap"):
         (start := folder / "start.json").write_text(json.dumps({"assignment": firsts}))
