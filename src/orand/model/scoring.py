@@ -41,7 +41,7 @@ class Scorer:
 
     def _other_logs(self, worlds: Ints) -> Floats:
         evidence = self._evidence
-        logs = [logarithm(given)[worlds[v]] for v, given in evidence.likelihoods.items()]
+        logs = [*logarithm([given[worlds[v]] for v, given in evidence.likelihoods.items()])]
         logs += [_logs_of(factor, worlds) for factor in (*self._model.compact, *evidence.formulas)]
         return np.array(logs).reshape(len(logs), worlds.shape[1])
 

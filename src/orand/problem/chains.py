@@ -96,7 +96,8 @@ def _add_pairs(inequalities: Inequalities, extension: Extension) -> bool:
 
 def _add_inequality(addends: dict[int, Ints], lower: int, upper: int, extension: Extension) -> None:
     scope = list(addends)
-    digits = (int(sum(np.ptp(own) for own in addends.values())).bit_length() + 2) // _DIGIT_BITS
+    least, most = map(sum, _extremes(addends))
+    digits = ((most - least).bit_length() + 2) // _DIGIT_BITS
     as_adder = 4 * _BASE**2 * digits * sum(map(len, addends.values()))
     most_entries = settings.chain_excess * max(as_adder, 1 << 14)
     if lower <= upper and extension.fits(scope, most_entries * (len(scope) < 4)):
@@ -106,10 +107,16 @@ def _add_inequality(addends: dict[int, Ints], lower: int, upper: int, extension:
         addends = {v: addends[v] for v in sorted(scope, key=extension.rank)}
         if (layers := _layers_of_totals(addends, lower, upper, most_entries)) is not None:
             _add_layers(layers, extension)
-        elif upper < sum(int(own.max()) for own in addends.values()):
+        elif upper < most:
             _add_adder(addends, lower, upper, extension)
         else:
             _add_adder({v: -own for v, own in addends.items()}, -upper, -lower, extension)
+
+
+def _extremes(addends: dict[int, Ints]) -> tuple[list[int], list[int]]:
+    """The least and the most that each variable adds."""
+    listed = [own.tolist() for own in addends.values()]
+    return list(map(min, listed)), list(map(max, listed))
 
 
 def _layers_of_totals(
@@ -121,12 +128,11 @@ def _layers_of_totals(
     """
     if lower > upper:
         return []
-    least = sum(int(own.min()) for own in addends.values())
-    most = sum(int(own.max()) for own in addends.values())
-    totals, steps = zeros(1), []
-    for own in addends.values():
+    lows, highs = _extremes(addends)
+    least, most, totals, steps = sum(lows), sum(highs), zeros(1), []
+    for own, low, high in zip(addends.values(), lows, highs):
         heed()
-        least, most = least - int(own.min()), most - int(own.max())  # of what is still to come
+        least, most = least - low, most - high  # of what is still to come
         after = np.add.outer(totals, own)
         possible = (after + least <= upper) & (after + most >= lower)
         # The totals that are sure to end between the bounds are one node.
@@ -165,7 +171,7 @@ def _add_layers(layers: list[Layer], extension: Extension) -> None:
 def _add_adder(addends: dict[int, Ints], lower: int, upper: int, extension: Extension) -> None:
     """Keep the sum between the bounds. A register starts so high that more than `upper` overflows
     it, and what it holds at the end is compared with `lower`."""
-    least = sum(int(own.min()) for own in addends.values())
+    least = sum(_extremes(addends)[0])
     lower, upper = lower - least, upper - least
     places = range(0, max(upper.bit_length(), 1), _DIGIT_BITS)
     register = [(_ABSENT, ints([~upper >> place & _BASE - 1])) for place in places]

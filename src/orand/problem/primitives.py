@@ -249,16 +249,18 @@ def _unrolled(factor: Regular) -> list[tuple[Ints, Ints]]:
         return []
     prices, starting, ending = factor.price_parts(_whole(factor.prices))
     tail, symbol, head = (column[prices < TOP] for column in factor.arcs)
-    width = max(int(each.max(initial=0)) for each in (symbol, *factor.symbols)) + 2
+    width = int(np.concatenate([symbol, *factor.symbols]).max(initial=0)) + 2
     if (starting < TOP).sum() == 1 and len(distinct(tail * width + symbol)) == len(tail):
         following, costs = np.full((2, factor.nodes, width), -1)
         following[tail, symbol], costs[tail, symbol] = head, prices[prices < TOP]
-        nodes, steps = np.flatnonzero(starting < TOP), []
+        nodes, steps, before = np.flatnonzero(starting < TOP), [], None
         for symbols in factor.symbols:
             heed()
-            heads, paid = following[nodes[:, None], symbols], costs[nodes[:, None], symbols]
-            nodes = distinct(heads[heads >= 0])
-            steps.append((np.where(heads >= 0, np.searchsorted(nodes, heads), -1), paid.clip(0)))
+            if (key := (nodes.tobytes(), symbols.tobytes())) != before:  # Most steps repeat.
+                heads, paid = following[nodes[:, None], symbols], costs[nodes[:, None], symbols]
+                nodes, before = distinct(heads[heads >= 0]), key
+                step = np.where(heads >= 0, np.searchsorted(nodes, heads), -1), paid.clip(0)
+            steps.append(step)
         first, last = int(starting.min()), ending[nodes]
     else:
         steps, owed = _determinised(factor, prices, starting)
