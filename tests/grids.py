@@ -18,6 +18,12 @@ def grid(seed=0, side=3):
     return orand.MarkovNetwork({str(cell): 2 for cell in cells.flat}, factors)
 
 
+def clique(count):
+    rng, pairs = np.random.default_rng(0), zip(*np.triu_indices(count, 1))
+    factors = [(pair, rng.random((2, 2))) for pair in pairs]
+    return orand.MarkovNetwork(dict.fromkeys(map(str, range(count)), 2), factors)
+
+
 def check(question, model, answer):
     """The answer is exact and right, and so was every bound on the way."""
     logs = naive.log_joint(model)

@@ -23,7 +23,7 @@ def test_a_run_that_is_stopped_again_and_again_ends(question, path):
     ask, stops = getattr(orand, question), 0
     while True:
         try:
-            answer = ask(grids.grid(), checkpoint=path, progress=grids.at_look(4, grids.interrupt))
+            answer = ask(grids.grid(), checkpoint=path, progress=grids.at_look(7, grids.interrupt))
             break
         except Interrupted:
             assert (stops := stops + 1) < 100

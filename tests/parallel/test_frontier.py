@@ -9,7 +9,10 @@ from hypothesis import given, settings
 from pytest import approx
 
 import orand
-from orand.parallel import frontier
+from orand.parallel import optima
+from orand.parallel.pools import ExecutorPool
+from orand.parallel.races import Races
+from orand.parallel.settings import settings as thresholds
 from orand.runtime.arrays import TOP
 from orand.solvers.inquiry import Interrupted
 from tests import grids, models, naive, programs
@@ -157,10 +160,41 @@ def test_what_cannot_be_divided_says_so(ask, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_idle_workers_try_other_cuts_and_the_pieces_follow_the_best(monkeypatch):
-    monkeypatch.setattr(AtOnce, "_max_workers", 12)
-    attempts, make = [], grids.straggling
-    monkeypatch.setattr(frontier, "Attempt", lambda *a: attempts.append(make(*a)) or attempts[-1])
+@pytest.fixture
+def attempts(monkeypatch):
+    """The attempts that are sent out."""
+    sent, start = [], ExecutorPool.start
+
+    def noting(pool, job, receive, with_problem=False):
+        sent.extend([job] * (not with_problem))
+        start(pool, job, receive, with_problem)
+
+    monkeypatch.setattr(ExecutorPool, "start", noting)
+    return sent
+
+
+def test_idle_workers_try_other_cuts_and_the_pieces_follow_the_best(monkeypatch, attempts):
+    monkeypatch.setattr(AtOnce, "_max_workers", 6)
     grids.check("partition", grids.grid(), orand.partition(grids.grid(), executor=AtOnce()))
     assert [each.variant for each in attempts if not each.cube] == [0, 1, 2]
-    assert all(each.stage is not None for each in attempts if each.cube)
+    assert all(each.tree is not None for each in attempts if each.cube)
+
+
+def test_a_long_sum_is_cut_again_with_more_effort(attempts):
+    with thresholds.override(planning=3e6):
+        answer = orand.partition(grids.grid(), executor=AtOnce())
+    grids.check("partition", grids.grid(), answer)
+    first, second, *_ = (each for each in attempts if not each.cube)
+    assert (first.tree is None, second.tree is None) == (True, False)
+    assert second.effort > first.effort
+
+
+def test_the_way_that_wins_the_races_runs_alone(monkeypatch, attempts):
+    def idle(*_):
+        yield from [10**9] * 50
+
+    monkeypatch.setattr(optima, "_WAYS", (optima._by_default, idle, idle))
+    monkeypatch.setattr(Races, "note", lambda own, _, work, note=Races.note: note(own, 1, work))
+    grids.check("mpe", grids.clique(9), orand.mpe(grids.clique(9), executor=AtOnce()))
+    # Though it proves nothing, the default schedule takes over from it.
+    assert {each.ways for each in attempts} == {(0,), (0, 1, 2), (1,)}

@@ -18,6 +18,7 @@ import pytest
 
 import orand
 from orand.parallel import frontier
+from orand.parallel.attempts import Attempt
 from orand.solvers.inquiry import Interrupted
 from tests import grids
 from tests.cli.running import CLINIC, ROOT, run
@@ -66,9 +67,14 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
-def endless(*_):
-    """Stands in for `Attempt`."""
-    return lambda *_: (time.sleep(0.01) for _ in iter(int, 1))
+def endless(*arguments):
+    """Stands in for `Attempt`. The class is local, so that it is sent to the workers whole."""
+
+    class Endless(Attempt):
+        def __call__(self, *_):
+            return (time.sleep(0.01) for _ in iter(int, 1))
+
+    return Endless(*arguments)
 
 
 def is_busy(client):

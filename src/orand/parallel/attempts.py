@@ -5,14 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, Self
 
 from orand.parallel.labels import splittable
-from orand.parallel.splitting import Cube, Cut, Space, split, within
+from orand.parallel.splitting import Cube, Cut, Grain, Space, Splitter, within
 from orand.runtime.arrays import Flags, Ints
 from orand.runtime.engine import SLICE, Engine, Task
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.options import Options
-
-_SPLITTING = 0.25  # of the allowance, that a split may take besides
-_LEAST_SPLITTING = 4e8
 
 
 class Known(Protocol):
@@ -30,10 +27,14 @@ class Known(Protocol):
 class Found(NamedTuple):
     known: Any
     worlds: Sequence[Ints] = ()
+    winner: int | None = None  # the way that has solved it, if several raced
 
 
 class Problem(Protocol):
     """What is shipped to the workers: arrays and numbers only."""
+
+    grain: Grain
+    ways: int  # of solving a subproblem (`races.py`)
 
     @property
     def sizes(self) -> Ints: ...
@@ -67,8 +68,10 @@ class Attempt:
     cube: Cube
     cutoff: int  # no solution that costs this much is wanted
     allowance: float  # units of work
-    pieces: int  # that a straggler is cut into
-    stage: Ints | None = None  # from the cut that made it
+    workers: float = 1.0  # that a straggler is cut for
+    effort: float = 0.0  # work, that the cut may take
+    tree: Ints | None = None  # from the cut that made it
+    ways: tuple[int, ...] = (0,)
     variant: int = 0  # of several attempts at one subproblem
 
     def __call__(
@@ -93,10 +96,11 @@ class Attempt:
             task.close()
         outcome = Outcome(read(), task.spent, inquiry.stats)
         if not task.done:
-            effort, seed = max(_SPLITTING * self.allowance, _LEAST_SPLITTING), inquiry.budget.seed
             space = problem.space()
             space = space._replace(
                 splittable=space.splittable & splittable(problem.labels, problem.sizes)
             )
-            outcome.cut = yield from split(space, allowed, self.pieces, effort, seed)
+            seed = inquiry.budget.seed
+            splitter = Splitter(space, problem.grain, self.workers, self.effort, seed)
+            outcome.cut = yield from splitter.split(allowed, self.tree)
         return outcome

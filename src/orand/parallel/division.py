@@ -91,7 +91,7 @@ class Division:
         padded = np.append(ints(world), zeros(len(problem.sizes) - len(world)))
         if len(padded) == len(world):
             return padded
-        attempt = Attempt(tuple(enumerate(world)), top, math.inf, 1)
+        attempt = Attempt(tuple(enumerate(world)), top, math.inf)
         found = finish(attempt(problem, Options(seed=0, threads=1), None)).found
         return found.worlds[0] if found.worlds else padded
 
@@ -104,7 +104,7 @@ class Division:
         if wanted is not None:
             asked = states[runs(starts(tables.sizes), wanted)[1]]
             scale = scale._replace(states=states.tolist(), wanted=asked.tolist())
-        total, pieces = Total(record, scale, predictable=True), Sum(tables, wanted, stage, states)
+        total, pieces = Total(record, scale), Sum(tables, wanted, stage, states)
         yield from self._divide(pieces, total, digest(tables), tables[:-1])
         if total.is_closed(whole := total.whole):
             back = record.wants_marginals and whole.upper > -math.inf
@@ -121,7 +121,7 @@ class Division:
             origin, literal = encoded_from
             own = labels.restricted(origin, self._states)
             states = labels.of_literals(own, literal, len(formula.shown))
-        total = Total(record, Scale(), predictable=False)
+        total = Total(record, Scale())
         yield from self._divide(Count(formula, states), total, digest(formula), formula.clauses)
         if total.whole.number is not None and record.whole:
             record.prove_number(total.whole.number)

@@ -5,9 +5,12 @@ of a node is certain. So the root's bounds hold at every moment, and a result th
 or never can change no answer.
 
 A subproblem gets an allowance of work; one that outlasts it comes back with its bounds and is
-split. Allowances grow with the work done, so a problem that splits badly is not split for ever.
+split. What such a straggler had done is lost, so allowances are short while the frontier is still
+opening, long while the queue is, and shorter again at the end. They grow with the work done, so a
+problem that splits badly is not split for ever.
 """
 
+import dataclasses
 import functools
 import heapq
 import itertools
@@ -18,18 +21,25 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from orand.inference.exact.slicing import HOPELESS
 from orand.parallel.attempts import Attempt, Known, Outcome, Problem
 from orand.parallel.labels import divides_alike
 from orand.parallel.pools import Pool
+from orand.parallel.races import Races
 from orand.parallel.settings import settings
 from orand.parallel.splitting import Cube, Cut
 from orand.runtime.arrays import Ints, owners, starts
 from orand.runtime.engine import Engine
 
-_FIRST_LOOK = 0.02  # of the first allowance, while nearly all workers are idle
-_AHEAD = 4  # open subproblems for each worker
-_FEWEST_PIECES, _MANY_PIECES = 3, 64
-_MOST_VARIANTS = 16
+_LOOK = 0.03  # the least part of the first allowance that a subproblem gets before it is cut
+_LONG_QUEUE = 4  # subproblems for each worker
+_COARSE = 4  # times the size that is aimed at, from which a piece only gets a look
+_CHEAP = 2  # the growth of the work by a cut, up to which its pieces are readily cut again
+_LOSS = 8  # what work in stragglers counts for in an allowance, while the queue is full
+_LAST = 0.3  # of a subproblem's share of the work done, that it gets once the queue is empty
+_CUTTING = {True: 0.25, False: 0.05}  # of the allowance, by whether pieces follow the cut's tree
+_GROWTH = 4  # of an allowance or an effort that was too small
+_MOST_VARIANTS = 32
 _MOST_FORESEEN = 3e11  # work; a piece that is predicted to need more is cut again
 
 
@@ -38,7 +48,6 @@ class Tally(Protocol):
 
     unknown: Any  # what is known of any worlds
     nothing: Any  # and of none
-    predictable: bool  # whether a contraction tree says how long a subproblem takes
 
     @property
     def cutoff(self) -> int: ...
@@ -65,10 +74,10 @@ class _Node:
     parent: "_Node | None"
     cube: Cube
     known: Known
-    cost: float = 0.0
+    cost: float = 0.0  # the log2 of its share of the predicted work
     children: "list[_Node]" = field(default_factory=list)
     least: float = 0.0  # allowance
-    stage: Ints | None = None
+    tree: Ints | None = None
     away: int = 0  # attempts
     cut: Cut | None = None  # the best that those have brought back
 
@@ -82,17 +91,20 @@ class _Node:
 class Frontier:
     def __init__(self, problem: Problem, tally: Tally, stats: dict[str, Any]) -> None:
         self._state_start, self._labels = starts(problem.sizes), problem.labels
-        self._tally, self._stats = tally, stats
+        self._tally, self._stats, self._grain = tally, stats, problem.grain
+        self._races = Races(problem.ways)
         self._root = _Node(None, (), tally.unknown)
         self._waiting: list[tuple[float, float, int, _Node]] = []
         self._arrivals = itertools.count()
-        self._spent = 0
+        self._spent = self._lost = 0  # work in all, and in stragglers
         stats["subproblems"] = 0
 
     def run(self, pool: Pool) -> Engine[None]:
-        for node in self._nodes():
-            if not node.children:
-                self._enqueue(node)
+        leaves = [node for node in self._nodes() if not node.children and self._is_open(node)]
+        whole = float(np.logaddexp2.reduce([node.cost for node in leaves]))
+        for node in leaves:
+            node.cost -= whole
+            self._enqueue(node)
         while self._is_open(self._root) and (self._waiting or pool.running):
             while self._waiting and pool.running < pool.size:
                 if self._is_open(node := heapq.heappop(self._waiting)[-1]):
@@ -107,62 +119,94 @@ class Frontier:
         heapq.heappush(self._waiting, (rank, -node.cost, next(self._arrivals), node))
 
     def _start(self, node: _Node, pool: Pool) -> None:
-        """Send a node to a worker. Allowances shrink with the queue, so that none waits long."""
-        backlog = min((len(self._waiting) + 1) / pool.size, 1)
-        busy = min(max((len(self._waiting) + pool.running + 1) / pool.size, _FIRST_LOOK), 1)
-        allowance = max(
-            busy * pool.first, backlog * settings.share * self._spent / pool.size, node.least
-        )
-        pieces = min(_AHEAD * pool.size, max(pool.size, _MANY_PIECES))
-        # Workers that would be idle try the whole problem with other seeds; the best cut is used.
-        node.away = 1 if node.parent else min(max(pool.size // 4, 1), _MOST_VARIANTS)
-        for variant in range(node.away):
-            attempt = Attempt(node.cube, self._tally.cutoff, allowance, pieces, node.stage, variant)
-            pool.start(attempt, functools.partial(self._receive, node, pool))
+        workers = pool.size * 2.0**node.cost  # that it would keep busy
+        rounds, aim = len(self._waiting) / pool.size, self._grain.pieces
+        is_look = rounds < aim and workers * aim > _COARSE
+        look = pool.first * max(1 / pool.size, _LOOK)
+        allowance = max(look, 0 if is_look else self._allowance(rounds, pool), node.least)
+        least = settings.least_cutting * (1 if node.parent else _GROWTH)
+        effort = max(_CUTTING[self._grain.by_tree] * allowance, least)
+        attempt = Attempt(node.cube, self._tally.cutoff, allowance, max(workers, 1), effort)
+        if not is_look:
+            attempt.ways = self._races.entrants()
+        self._send(node, attempt, pool)
 
-    def _receive(self, node: _Node, pool: Pool, outcome: Outcome | None) -> None:
+    def _allowance(self, rounds: float, pool: Pool) -> float:
+        """Return the work that a subproblem may take, while so many wait for each worker."""
+        fullness = min(rounds / self._grain.pieces, 1)
+        done = self._spent * min(max(rounds, _LAST), 1) + _LOSS * self._lost * fullness
+        return max(pool.first * min(rounds / _LONG_QUEUE, 1), settings.share * done / pool.size)
+
+    def _send(self, node: _Node, attempt: Attempt, pool: Pool) -> None:
+        """Workers that would be idle try the whole problem with other seeds, and the best cut is
+        used. Half of them start from its tree, if it has one."""
+        node.away = 1 if node.parent else min(max(pool.size // 2, 1), _MOST_VARIANTS)
+        receive = functools.partial(self._receive, node, attempt, pool)
+        for variant in range(node.away):
+            tree = None if variant % 2 else node.tree
+            pool.start(dataclasses.replace(attempt, tree=tree, variant=variant), receive)
+
+    def _receive(self, node: _Node, attempt: Attempt, pool: Pool, outcome: Outcome | None) -> None:
         if outcome is None:  # its workers died, perhaps of its size; a short attempt splits it
-            attempt = Attempt(node.cube, self._tally.cutoff, pool.first / 100, _FEWEST_PIECES)
-            pool.start(attempt, functools.partial(self._receive, node, pool))
+            short = Attempt(node.cube, self._tally.cutoff, pool.first / 100, 1, attempt.effort)
+            pool.start(short, functools.partial(self._receive, node, attempt, pool))
             return
         for world in outcome.found.worlds:
             self._tally.offer(world)
         node.known = node.known.meet(outcome.found.known)
         if outcome.ended:
             self._spent += outcome.spent
+            self._lost += outcome.spent if outcome.cut else 0
+            if outcome.found.winner is not None:
+                self._races.note(outcome.found.winner, outcome.spent)
             nodes = self._stats["nodes"] + outcome.stats["nodes"]
             self._stats.update({} if node.parent else outcome.stats, nodes=nodes)
             self._stats["subproblems"] += 1
             cuts = filter(None, [node.cut, outcome.cut])
             node.away, node.cut = node.away - 1, min(cuts, key=lambda c: c.work, default=None)
+            node.least = max(node.least, _GROWTH * outcome.spent)
         if node.cut and not node.away and self._is_open(node):
-            node.least = 4.0 * outcome.spent
-            others = len(self._waiting) + pool.running
-            pieces = max(math.ceil(_AHEAD * pool.size / (others + 1)), _FEWEST_PIECES)
-            for piece in (made := self._divide(node, node.cut, pieces)):
-                piece.stage, foreseen = node.cut.stage, settings.margin * node.cut.work / len(made)
-                if piece is not node and self._tally.predictable and foreseen < _MOST_FORESEEN:
-                    piece.least = foreseen  # cutting it again would only add work
-                self._enqueue(piece)
-            node.cut = None
+            effort = _GROWTH * attempt.effort
+            if node is self._root and self._is_worth_planning(node.cut, effort, pool):
+                node.tree = node.cut.tree
+                self._send(node, dataclasses.replace(attempt, allowance=0, effort=effort), pool)
+            else:
+                for piece in self._divide(node, node.cut, pool):
+                    self._enqueue(piece)
         self._gather(node.path())
 
-    def _divide(self, node: _Node, cut: Cut, pieces: int) -> list[_Node]:
+    def _is_worth_planning(self, cut: Cut, effort: float, pool: Pool) -> bool:
+        """Return whether a sum that can be finished is long enough for another round of cuts."""
+        each = cut.work / pool.size
+        is_in_reach = cut.work < HOPELESS and each < pool.work_left()
+        worth = settings.planning * min(each, math.sqrt(each * _MOST_FORESEEN))
+        return self._grain.by_tree and is_in_reach and 0 < effort < worth
+
+    def _divide(self, node: _Node, cut: Cut, pool: Pool) -> list[_Node]:
+        """Give a node the descendants of a cut, and return its open leaves."""
         tally, leaves, inner = self._tally, {node.cube: node}, []
         for cube, variable, costs in cut.splits:
             inner.append(parent := leaves.pop(node.cube + cube))
-            children = [
+            parent.children = [
                 _Node(parent, (*parent.cube, (variable, state)), tally.nothing)
                 for state in range(len(costs))
             ]
-            for child, cost in zip(children, costs):
+            for child, cost in zip(parent.children, costs):
                 if cost is not None:
-                    child.known, child.cost, leaves[child.cube] = tally.unknown, cost, child
-            parent.children = children
-            if len(leaves) >= pieces:
-                break
+                    child.known, leaves[child.cube] = tally.unknown, child
+                    child.cost = node.cost + cost - math.log2(cut.growth)
+                    child.least = self._least(2.0**cost, node.least / _GROWTH, cut, pool)
+                    child.tree = cut.tree if self._grain.by_tree else None
+        node.cut = None
         self._gather(reversed(inner))
         return list(leaves.values())
+
+    def _least(self, part: float, spent: float, cut: Cut, pool: Pool) -> float:
+        """Return the least allowance of a piece that is predicted to take this part of the work of
+        a straggler, which has `spent` so much."""
+        least = max(settings.margin * part * spent, pool.first if cut.growth > _CHEAP else 0)
+        foreseen = settings.margin * part * cut.work / cut.growth
+        return max(least, foreseen) if self._grain.by_tree and foreseen < _MOST_FORESEEN else least
 
     def _gather(self, upwards: Iterator[_Node]) -> None:
         """Combine children into their parents. A closed node forgets its children."""

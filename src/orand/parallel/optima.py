@@ -1,26 +1,37 @@
 """Optimisation in pieces: the least of their bounds is a bound, and they share one incumbent."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from orand.inference.costs.settings import settings as thresholds
 from orand.model.cnf import NO_CLAUSES, Clauses
 from orand.model.tables import NO_TABLES, Tables
-from orand.model.variables import Variables
 from orand.parallel.attempts import Attempt, Found
 from orand.parallel.labels import leading
-from orand.parallel.splitting import Space, required, space_of_booleans, space_of_tables
+from orand.parallel.splitting import SEARCH, Space, required, space_of_booleans, space_of_tables
 from orand.problem.knapsacks import Knapsacks, Program
 from orand.problem.maxsat import MaxSat
 from orand.propagation.weighted_clauses import from_dimacs, to_dimacs
-from orand.records.incumbent import Incumbent
+from orand.records.incumbent import Incumbent, View
 from orand.runtime.arrays import Flags, Ints, full
+from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
+from orand.runtime.memory import DoesNotFit
+from orand.runtime.turns import Turns
+from orand.search.costs import prices
+from orand.search.costs.dynamic_order import dynamic_search
+from orand.search.costs.reduction import is_settled, restricted, scaled
+from orand.search.costs.static_order import StaticSearch, Style
 from orand.search.schedule import minimise
 from orand.search.views import Constrained
 from orand.solvers.inquiry import Inquiry
-from orand.solvers.optima.optimisation import optimise
+from orand.structure.graph import primal_graph
+from orand.structure.min_fill import OrderSearch
+
+_ROOMY = 24  # times the least memory of a search, from which other ways than the default are tried
 
 
 class Floor(NamedTuple):
@@ -42,6 +53,7 @@ class _Below(Incumbent):
     """The incumbent of a piece, which wants nothing that the whole would refuse."""
 
     limit: int
+    winner: int | None = None
 
     @property
     def cutoff(self) -> int:
@@ -49,11 +61,50 @@ class _Below(Incumbent):
 
     def found(self) -> Found:
         proved, lower = self.proved, self.lower  # before the worlds, which other threads add to
-        return Found(Floor(self.limit if proved else lower), [world for _, world in self.best])
+        worlds = [world for _, world in self.best]
+        return Found(Floor(self.limit if proved else lower), worlds, self.winner)
+
+
+def _by_default(incumbent: Incumbent, allowed: Flags, budget: Budget) -> Engine[None]:
+    return minimise(Constrained(allowed), incumbent, budget)
+
+
+def _dynamically(incumbent: Incumbent, allowed: Flags, budget: Budget) -> Engine[None]:
+    if not is_settled(own := restricted(incumbent, allowed)):
+        orders = OrderSearch(primal_graph(own.tables), budget.seed, memory=budget.memory / 2)
+        order = (yield from orders.improve()).variables
+        yield from dynamic_search(scaled(own), order, budget.memory / 2, threads=budget.threads)
+
+
+def _statically(incumbent: Incumbent, allowed: Flags, budget: Budget) -> Engine[None]:
+    if not is_settled(own := restricted(incumbent, allowed)):
+        search = StaticSearch(scaled(own), Style(), budget.memory / 2, budget.seed)
+        yield from search.run(thresholds.first_effort)
+
+
+_WAYS = (_by_default, _dynamically, _statically)
+
+
+def _race(ways: tuple[int, ...], allowed: Flags, best: _Below, budget: Budget) -> Engine[None]:
+    """Prove the list in these ways, which share solutions but no bounds. The default schedule takes
+    over if memory is short, or if they give up."""
+    if ways != (0,) and _ROOMY * prices.of_least_search(best.tables) < budget.memory:
+        views = {way: View(best, lambda _: None) for way in ways}
+        turns = Turns(lambda: best.proved)
+        for way, view in views.items():
+            turns.enter(_WAYS[way](view, allowed, budget.share(1 / len(ways))))
+        with suppress(DoesNotFit):
+            yield from turns.run()
+        if len(ways) > 1 and best.proved:
+            best.winner = max(ways, key=lambda way: views[way].lower)
+    if not best.proved:
+        yield from _by_default(best, allowed, budget)
 
 
 class Optimum:
     """The best worlds of tables of costs, of weighted clauses or of a 0-1 program."""
+
+    grain = SEARCH
 
     def __init__(
         self,
@@ -65,9 +116,10 @@ class Optimum:
         """The first `own` states are those of the model."""
         self._costs, self._terms = costs, (incumbent.top, incumbent.granule, incumbent.count)
         if isinstance(costs, Tables):
-            self.sizes = costs.sizes
+            self.sizes, self.ways = costs.sizes, len(_WAYS)
         else:
             self.sizes = full(costs.variables if isinstance(costs, MaxSat) else len(costs.costs), 2)
+            self.ways = 1
         self.allowed = np.ones(self.sizes.sum(), np.bool_) if allowed is None else allowed
         self.labels = leading(len(self.allowed), own)
 
@@ -88,7 +140,7 @@ class Optimum:
         if isinstance(costs, Tables):
             best = _Below(costs, *self._terms, inquiry.stats)
             best.limit = attempt.cutoff
-            return optimise(Constrained(allowed), best, inquiry, Variables([])), best.found
+            return _race(attempt.ways, allowed, best, inquiry.budget), best.found
         best = _Below(NO_TABLES, *self._terms, inquiry.stats, score=costs.cost)
         best.limit = attempt.cutoff
         start, literals = required(allowed)
@@ -104,8 +156,6 @@ class Optimum:
 
 class Best:
     """The tally of an optimisation, whose first `own` variables are those of the model."""
-
-    predictable = False
 
     def __init__(self, incumbent: Incumbent, own: int) -> None:
         self._incumbent, self._own = incumbent, own

@@ -41,6 +41,10 @@ class Pool:
     def running(self) -> int:
         return len(self._here)
 
+    def work_left(self) -> float:
+        """Return the work that each worker can still do within the time limit."""
+        return self._budget.work_left()
+
     def start(self, job: Job, receive: Receiver) -> None:
         budget = self._budget
         options = self._options(budget.left(), budget.memory_cap, budget.threads)

@@ -11,7 +11,9 @@ class ParallelSettings(Settings):
     first_alone: float = 1e10
     first_shared: float = 3e9
     share: float = 0.3  # of the work that each worker has done, that one subproblem may take
-    margin: float = 5  # the allowance of a piece of a sum, over the work predicted for it
+    margin: float = 5  # the allowance of a piece, over the work predicted for it
+    least_cutting: float = 1e8  # work of a cut
+    planning: float = 0.1  # of each worker's predicted work on a sum, that a round of cuts may take
     seconds_between_saves: float = 1.0
     sparing: float = 50  # times as long as the last save took, before the next
 

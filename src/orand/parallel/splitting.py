@@ -2,13 +2,17 @@
 
 Variables are chosen as tensor networks are sliced (Gray and Kourtis, 2021): each is the one that
 the most of a contraction tree's cost depends on, and the tree is then annealed without it. So the
-pieces together cost little more than they must, and they are told of the tree. A piece's cost is
-estimated as the entries of its clusters, once zeros have been propagated.
+pieces together cost little more than they must, and those of a sum are told of the tree. A piece's
+cost is estimated from the entries of its clusters, once zeros have been propagated.
+
+More pieces balance the workers better, but each repeats what the fixed variables do not touch. A
+cut stops where the predicted time on its workers is least.
 """
 
 import heapq
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,7 +38,7 @@ from orand.runtime.arrays import (
 )
 from orand.runtime.engine import Engine
 from orand.runtime.randomness import stream
-from orand.structure.contraction_tree import Tree, grow_tree, leaves_of
+from orand.structure.contraction_tree import Leaves, Tree, grow_tree, leaves_of
 from orand.structure.graph import primal_graph
 from orand.structure.min_fill import min_fill
 
@@ -44,6 +48,23 @@ _LONGEST = 200  # literals of a clause that still becomes a clique
 _TOO_WIDE = 2.0**100  # the cost of an order past which only the degrees say anything
 _DEGREE = 0.05  # what the highest degree counts for, beside the overhead of conditioning
 _FIRST_HEAT, _LATER_HEAT = 0.3, 0.2
+_MANY_PIECES = 64  # of one cut for search, unless there are more workers; they are cut again
+_BISECTIONS = 12
+
+
+class Grain(NamedTuple):
+    """How finely a kind of question is cut."""
+
+    pieces: int  # for each worker
+    tail: float  # for how long the last piece keeps the others waiting, over its predicted time
+    by_tree: bool  # whether the pieces follow the contraction tree, so that it gives their time
+
+    def finish(self, total: float, largest: float, workers: float) -> float:
+        """Return the predicted time of some pieces."""
+        return total / workers + self.tail * largest
+
+
+ELIMINATION, SEARCH = Grain(4, 1.0, True), Grain(16, 4.0, False)
 
 
 class Space(NamedTuple):
@@ -58,13 +79,16 @@ class Space(NamedTuple):
 class Split(NamedTuple):
     cube: Cube  # of the piece that is split, beyond that of the subproblem
     variable: int
-    costs: list[float | None]  # log2, for each state; None where there is no solution
+    costs: list[float | None]  # for each state, as in `Cut`; None where there is no solution
 
 
 class Cut(NamedTuple):
-    splits: list[Split]  # each prefix divides the worlds too; none if nothing can be split
-    stage: Ints | None = None  # for min-fill: an order that suits the pieces
-    work: float = math.inf  # predicted, of them all
+    """The cost of a piece is the log2 of its predicted work over that of the whole subproblem."""
+
+    splits: list[Split]  # none if nothing can be split
+    tree: Ints | None = None  # the children of each step, for `leaves_within`
+    work: float = math.inf  # predicted, of all the pieces
+    growth: float = 1.0  # of the predicted work, by the cut
 
 
 def space_of_tables(tables: Tables) -> Space:
@@ -104,6 +128,18 @@ def within(sizes: Ints, allowed: Flags, cube: Cube) -> Flags:
     return allowed
 
 
+def counts_of(sizes: Ints, allowed: Flags) -> Ints:
+    """Return how many states each variable has left."""
+    return np.add.reduceat(allowed, starts(sizes)[:-1], dtype=np.int64)
+
+
+def leaves_within(tables: Tables, counts: Ints) -> tuple[Leaves, Ints]:
+    """Return the leaves and the first steps, once each variable has so many states left. They are
+    numbered alike in every piece, so that one piece's tree is a tree of any other."""
+    leaves, first_steps = leaves_of(tables, [])
+    return leaves._replace(sizes=counts).fixing([]), first_steps
+
+
 class _Clusters(NamedTuple):
     """Each `member` variable lies in the cluster `owner`."""
 
@@ -129,8 +165,8 @@ class _Clusters(NamedTuple):
 class _Slicing(NamedTuple):
     clusters: _Clusters
     variables: list[int]  # that the tree has been adapted to lose
-    stage: Ints | None = None
-    work: float = math.inf
+    tree: Ints | None = None
+    work: float = math.inf  # of that tree, with none of them fixed
 
 
 def _clusters_of(tree: Tree, degree: Floats) -> _Clusters:
@@ -139,69 +175,107 @@ def _clusters_of(tree: Tree, degree: Floats) -> _Clusters:
     return _Clusters(step, member, degree)
 
 
-def _sliced(space: Space, counts: Ints, pieces: int, effort: float, seed: int) -> Engine[_Slicing]:
-    """Choose variables that cut so many pieces; `counts` are the states that each has left."""
-    count, random = len(counts), stream(seed)
-    whole, first_steps = leaves_of(space.scopes._replace(sizes=counts), [])
-    graph = primal_graph(whole.as_tables())
-    degree = np.diff(graph.start) / np.diff(graph.start).max(initial=1)
-    order = yield from min_fill(graph, seed % 6, seed, limit=_TOO_WIDE)
-    if order is None:
-        return _Slicing(_Clusters(zeros(count), np.arange(count), degree), [])
-    needs, leaves = Needs(whole, [], zeros(0), math.inf, math.inf, 1), whole
-    tree, chosen, cases = grow_tree(whole, first_steps, order.variables), list[int](), 1
-    work, heat = min(effort, tree.work) / 2, _FIRST_HEAT
-    while True:
-        other = yield from annealed(needs, leaves, tree, work, heat, random)
-        tree = min(tree, other, key=lambda each: each.work)
-        candidates = np.flatnonzero(space.splittable & (leaves.sizes > 1))
-        if cases >= pieces or not len(candidates):
-            break
-        chosen.append(_clusters_of(tree, degree).choice(tree.cost, leaves.sizes, candidates))
-        cases, leaves = cases * int(counts[chosen[-1]]), leaves.fixing(chosen[-1:])
-        tree = grow_tree(leaves, tree.children)
-        work, heat = min(effort, cases * tree.work) / 2 / math.log2(2 * pieces), _LATER_HEAT
-    unsliced = grow_tree(whole, tree.children)
-    return _Slicing(
-        _clusters_of(unsliced, degree), chosen, unsliced.summed_at(count), cases * tree.work
-    )
+@dataclass(frozen=True)
+class Splitter:
+    space: Space
+    grain: Grain
+    workers: float  # that the pieces are for
+    effort: float  # work, after which it makes do with fewer pieces
+    seed: int
+
+    @property
+    def _pieces(self) -> int:
+        pieces = math.ceil(self.grain.pieces * self.workers)
+        return pieces if self.grain.by_tree else min(pieces, max(int(self.workers), _MANY_PIECES))
+
+    def split(self, allowed: Flags, tree: Ints | None = None) -> Engine[Cut]:
+        """Cut the allowed worlds into pieces. The search for a tree starts from the given one."""
+        space, sizes, allowed = self.space, self.space.scopes.sizes, allowed.copy()
+        if not self._is_open(allowed):
+            return Cut([])
+        slicing = yield from self._sliced(counts := counts_of(sizes, allowed), tree)
+        clusters, effort = slicing.clusters, self.effort
+        step = space.work + 20 * len(clusters.member) + 100_000
+        splits: list[Split] = []
+        frontier: list[tuple[float, Cube, Flags]] = [(0.0, (), allowed)]
+        best = (math.inf, 0, 1.0)  # the least time, minus the number of its splits, and their total
+        while frontier and len(frontier) < self._pieces and (effort > 0 or not splits):
+            shortfall, cube, allowed = heapq.heappop(frontier)
+            counts = counts_of(sizes, allowed)
+            if not len(candidates := np.flatnonzero(space.splittable & (counts > 1))):
+                break
+            bits, left = clusters.bits(counts), [v for v in slicing.variables if counts[v] > 1]
+            variable = clusters.choice(np.exp2(bits - bits.max()), counts, ints(left or candidates))
+            pieces = {}
+            for state in range(sizes[variable]):
+                if self._is_open(piece := within(sizes, allowed, ((variable, state),))):
+                    pieces[state] = piece
+                yield step
+            whole = clusters.cost(counts)
+            gains = np.array([whole - clusters.cost(counts_of(sizes, p)) for p in pieces.values()])
+            gains *= 1.0 if self.grain.by_tree else _exponent(gains)
+            costs = dict(zip(pieces, (-shortfall - gains).tolist()))
+            for state, cost in costs.items():
+                heapq.heappush(frontier, (-cost, (*cube, (variable, state)), pieces[state]))
+            splits.append(Split(cube, variable, [*map(costs.get, range(sizes[variable]))]))
+            effort -= step * sizes[variable]
+            total = math.fsum(2.0 ** -each[0] for each in frontier)
+            time = self.grain.finish(total, 2.0 ** -frontier[0][0] if frontier else 0, self.workers)
+            # A split that leaves one piece gains nothing, so the next is always taken too.
+            best = min(best, (time if len(frontier) != 1 else math.inf, -len(splits), total))
+        _, last, total = best
+        return Cut(splits[:-last], slicing.tree, slicing.work * (total or 1), total or 1)
+
+    def _is_open(self, allowed: Flags) -> bool:
+        return bool(counts_of(self.space.scopes.sizes, allowed).all()) and self.space.narrow(
+            allowed
+        )
+
+    def _sliced(self, counts: Ints, start: Ints | None) -> Engine[_Slicing]:
+        """Choose the variables to fix; `counts` are the states that each has left."""
+        count, random, effort = len(counts), stream(self.seed), self.effort / 2
+        whole, first_steps = leaves_within(self.space.scopes, counts)
+        graph = primal_graph(whole.as_tables())
+        degree = np.diff(graph.start) / np.diff(graph.start).max(initial=1)
+        if start is not None:
+            tree, heat = grow_tree(whole, start), _LATER_HEAT
+        elif order := (yield from min_fill(graph, self.seed % 6, self.seed, limit=_TOO_WIDE)):
+            tree, heat = grow_tree(whole, first_steps, order.variables), _FIRST_HEAT
+        else:
+            return _Slicing(_Clusters(zeros(count), np.arange(count), degree), [])
+        needs, leaves = Needs(whole, [], zeros(0), math.inf, math.inf, 1), whole
+        chosen, cases, work = list[int](), 1, min(effort, tree.work) / 2
+        least, best = math.inf, (tree, list[int]())
+        while True:
+            other = yield from annealed(needs, leaves, tree, work, heat, random)
+            tree = min(tree, other, key=lambda each: each.work)
+            if (time := self.grain.finish(cases * tree.work, tree.work, self.workers)) < least:
+                least, best = time, (tree, chosen.copy())
+            candidates = np.flatnonzero(self.space.splittable & (leaves.sizes > 1))
+            if cases >= self._pieces or not len(candidates):
+                break
+            chosen.append(_clusters_of(tree, degree).choice(tree.cost, leaves.sizes, candidates))
+            cases, leaves = cases * int(counts[chosen[-1]]), leaves.fixing(chosen[-1:])
+            tree, heat = grow_tree(leaves, tree.children), _LATER_HEAT
+            work = min(effort, cases * tree.work) / 2 / math.log2(2 * self._pieces)
+        tree, chosen = best
+        clusters, fixed = _clusters_of(grow_tree(whole, tree.children), degree), counts.copy()
+        fixed[chosen] = 1
+        # The work of a step is not in proportion to its cluster, so the pieces' own sets the scale.
+        bits = min(clusters.cost(counts) - clusters.cost(fixed), math.log2(cases))
+        return _Slicing(clusters, chosen, tree.children, tree.work * 2.0**bits)
 
 
-def split(space: Space, allowed: Flags, pieces: int, effort: float, seed: int) -> Engine[Cut]:
-    """Cut the allowed worlds into so many pieces, or into fewer once `effort` is spent."""
-    sizes, allowed = space.scopes.sizes, allowed.copy()
-    first_states = starts(sizes)[:-1]
+def _exponent(gains: Floats) -> float:
+    """Return what a bit that the clusters lose is worth to a search, in bits of its work.
 
-    def counts_of(states: Flags) -> Ints:
-        return np.add.reduceat(states, first_states, dtype=np.int64)
-
-    def is_open(states: Flags) -> bool:
-        return bool(counts_of(states).all()) and space.narrow(states)
-
-    if not is_open(allowed):
-        return Cut([])
-    clusters, sliced, stage, work = yield from _sliced(
-        space, counts_of(allowed), pieces, effort / 2, seed
-    )
-    step = space.work + 20 * len(clusters.member) + 100_000
-    splits: list[Split] = []
-    frontier: list[tuple[float, Cube, Flags]] = [(0.0, (), allowed)]
-    while frontier and len(frontier) < pieces and (effort > 0 or not splits):
-        _, cube, allowed = heapq.heappop(frontier)
-        counts = counts_of(allowed)
-        if not len(candidates := np.flatnonzero(space.splittable & (counts > 1))):
-            break
-        bits, costs = clusters.bits(counts), list[float | None]()
-        left = [variable for variable in sliced if counts[variable] > 1]
-        variable = clusters.choice(np.exp2(bits - bits.max()), counts, ints(left or candidates))
-        if splits and len(frontier) + counts[variable] > pieces:
-            break
-        for state in range(sizes[variable]):
-            piece = within(sizes, allowed, ((variable, state),))
-            costs.append(cost := clusters.cost(counts_of(piece)) if is_open(piece) else None)
-            if cost is not None:
-                heapq.heappush(frontier, (-cost, (*cube, (variable, state)), piece))
-            yield step
-        splits.append(Split(cube, variable, costs))
-        effort -= step * len(costs)
-    return Cut(splits, stage, work)
+    Search prunes, so its work grows more slowly than the clusters do; but its pieces together take
+    no less than the whole. This is the largest exponent, up to 1, for which they do not.
+    """
+    low, high = 0.0, 1.0
+    if np.exp2(-gains).sum() >= 1:
+        return high
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if np.exp2(-middle * gains).sum() >= 1 else (low, middle)
+    return low

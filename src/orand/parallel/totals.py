@@ -9,7 +9,15 @@ import numpy as np
 
 from orand.model.tables import Tables
 from orand.parallel.attempts import Attempt, Found
-from orand.parallel.splitting import Space, required, space_of_booleans, space_of_tables
+from orand.parallel.following import along_tree, stage_of
+from orand.parallel.splitting import (
+    ELIMINATION,
+    SEARCH,
+    Space,
+    required,
+    space_of_booleans,
+    space_of_tables,
+)
 from orand.propagation.weighted_clauses import WeightedClauses
 from orand.records.sum_record import SumRecord
 from orand.runtime.arrays import Flags, Floats, Ints, full
@@ -43,11 +51,14 @@ class Mass(NamedTuple):
     def plus(self, other: "Mass") -> "Mass":
         if -math.inf in (self.upper, other.upper):
             return other if self.upper == -math.inf else self
+        number = None if self.number is None or other.number is None else self.number + other.number
         with np.errstate(invalid="ignore"):
             lower, upper, estimate = np.logaddexp(self[:3], other[:3]).tolist()
+            if self.posterior.size == other.posterior.size == _ANY.size:
+                return Mass(lower, upper, estimate, _ANY, number)
             mixture = _mixed(self.posterior, other.posterior, self.estimate - other.estimate)
-        if self.number is not None and other.number is not None:
-            return Mass(lower, upper, estimate, mixture, self.number + other.number)
+        if number is not None:
+            return Mass(lower, upper, estimate, mixture, number)
         # A mixture is linear in its shares, so its extremes lie at those of the odds.
         odds = (self.lower - other.upper, self.upper - other.lower)
         ends = np.array([_mixed(self.posterior, other.posterior, each) for each in odds])
@@ -57,13 +68,15 @@ class Mass(NamedTuple):
     def meet(self, newer: "Mass") -> "Mass":
         if self.number is not None or newer.number is not None:
             return newer if self.number is None else self
-        old, new = self.posterior, newer.posterior
-        guesses = np.where(np.isnan(new[2]), old[2], new[2])
+        posterior, new = self.posterior, newer.posterior
+        if new.size > _ANY.size:
+            least, most = np.maximum(posterior[0], new[0]), np.minimum(posterior[1], new[1])
+            posterior = np.array([least, most, np.where(np.isnan(new[2]), posterior[2], new[2])])
         return Mass(
             max(self.lower, newer.lower),
             min(self.upper, newer.upper),
             self.estimate if math.isnan(newer.estimate) else newer.estimate,
-            np.array([np.maximum(old[0], new[0]), np.minimum(old[1], new[1]), guesses]),
+            posterior,
         )
 
     def to_json(self) -> Any:
@@ -87,6 +100,8 @@ def _mass(log10: tuple[float | None, float, float], posterior: Floats, number: i
 class Sum:
     """The sum of tables of logarithms, and the marginals of the `wanted` variables."""
 
+    grain, ways = ELIMINATION, 1
+
     def __init__(
         self, tables: Tables, wanted: Ints | None, stage: Ints | None, labels: Ints
     ) -> None:
@@ -99,22 +114,38 @@ class Sum:
     def begin(
         self, allowed: Flags, attempt: Attempt, inquiry: Inquiry
     ) -> tuple[Engine[None], Callable[[], Found]]:
-        stage = self._stage if attempt.stage is None else attempt.stage
-        question = SumQuestion(self._tables, allowed, inquiry, self._wanted, stage=stage)
+        tables, wanted, tree = self._tables, self._wanted, attempt.tree
+        stage = self._stage if tree is None else stage_of(tables, tree)
+        question = SumQuestion(tables, allowed, inquiry, wanted, stage=stage)
+        followed: Found | None = None
+
+        def engine() -> Engine[None]:
+            nonlocal followed
+            if tree is None:
+                yield from question.engine()
+            elif found := (
+                yield from along_tree(tables, allowed, wanted, tree, attempt.allowance, inquiry)
+            ):
+                log_sum, marginals = found
+                posterior = _ANY if marginals is None else np.array([marginals] * 3)
+                followed = _mass((log_sum / LOG_TEN,) * 3, posterior, 0)
+            else:
+                yield from question.engine(_REPLANNING * attempt.allowance)
 
         def read() -> Found:
             exact, posterior = question.record.exact, _ANY
-            if self._wanted is not None and not question.impossible:
+            if wanted is not None and not question.impossible:
                 posterior = np.array(question.marginals())[[1, 2, 0]]
             return _mass(question.log10(), posterior, 0 if exact else None)
 
-        planning = math.inf if attempt.stage is None else _REPLANNING * attempt.allowance
-        return question.engine(planning), read
+        return engine(), lambda: followed or read()
 
 
 class Count:
     """The count of a formula. A variable that it hides cannot be split: a solution might extend to
     both of its states."""
+
+    grain, ways = SEARCH, 1
 
     def __init__(self, formula: WeightedClauses, labels: Ints) -> None:
         self._formula, self.labels, count = formula, labels, len(formula.shown)
@@ -149,9 +180,8 @@ class Total:
 
     unknown, nothing, cutoff = Mass(), _NOTHING, 0
 
-    def __init__(self, record: SumRecord, scale: Scale, *, predictable: bool) -> None:
-        self._record, self._scale = record, scale
-        self.whole, self.predictable = Mass(), predictable
+    def __init__(self, record: SumRecord, scale: Scale) -> None:
+        self._record, self._scale, self.whole = record, scale, Mass()
 
     def offer(self, world: Ints) -> None:
         raise AssertionError("a sum keeps no worlds")
