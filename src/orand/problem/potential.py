@@ -19,6 +19,8 @@ from orand.runtime.workers import for_each
 
 Piece: TypeAlias = tuple[int | slice | EllipsisType, ...]  # it indexes an array's last axes
 
+_ALL = slice(None)
+
 
 class Potential(NamedTuple):
     scope: tuple[int, ...]
@@ -31,8 +33,9 @@ class Potential(NamedTuple):
 
     def along(self, scope: Sequence[int]) -> Numbers:
         """Return a view that broadcasts against a table over a wider scope."""
-        table = self.table.transpose([self.scope.index(v) for v in scope if v in self.scope])
-        return table[(*(slice(None) if v in self.scope else None for v in scope), ...)]
+        own, table = self
+        table = table.transpose([own.index(v) for v in scope if v in own])
+        return table[(*[_ALL if v in own else None for v in scope], ...)]
 
     def reduced(self, variable: int, operator: np.ufunc) -> "Potential":
         """Return the potential without a variable, whose axis the operator folds."""

@@ -150,6 +150,6 @@ def _with_perfect_recall(
         turns.enter(
             simple.run,
             lambda: 0.25 if share < 1 and search.is_late and simple.is_known else share,
-            after=settings.quick,
+            after=settings.quick + simple.first_step,
         )
     return turns.run()

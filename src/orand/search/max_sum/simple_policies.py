@@ -25,6 +25,7 @@ from orand.runtime.memory import DoesNotFit
 from orand.search.max_sum.settings import settings
 
 _ROUNDS, _GROWTH = 4, 6  # of the work of a sum, and of the entries of a table
+_WORK_A_TABLE = 2000
 _FIRST_ENTRIES = 1 << 14
 _RULE_ENTRIES = 1 << 9  # the rows of a rule, times its choices
 
@@ -47,6 +48,11 @@ class SimplePolicies:
         """Whether there is room, beside the exact search, for the diagram under a policy."""
         needed = bytes_under_policy(self._situation.tables, self._situation.utilities)
         return needed <= self._expectations.budget.memory / 4
+
+    @property
+    def first_step(self) -> int:
+        """The work of trying one policy on a long diagram, much of which cannot pause."""
+        return _WORK_A_TABLE * self._situation.tables.number
 
     def run(self) -> Engine[None]:
         """Work in rounds that allow ever larger sums, and then end."""
