@@ -50,9 +50,9 @@ def splits(monkeypatch):
     monkeypatch.setattr(turns.Team, "spawn", counting)
     with (
         runtime.override(slice=300),
-        costs.override(split_work=0, threaded_entries=4),
+        costs.override(split_work=0),
         turns.settings.override(alone=0, least_turn=300),
         sums.override(first_slots=16, cache_block=1, cache_refills=0, report_work=0),
-        sums.override(split_work=0, thread_bytes=0),
+        sums.override(split_work=0, thread_bytes=0, threaded_entries=4),
     ):
         yield made

@@ -147,10 +147,12 @@ THRESHOLDS = {
 # A search splits only if all of these are low, so a case on threads lowers all of them or none.
 ON_THREADS = {
     **lowered(turns.settings, alone=0, least_turn=300, threaded_pieces=2),
-    **lowered(costs, split_work=0, threaded_entries=4),
+    **lowered(costs, split_work=0),
     **lowered(expectations, threaded=0),
     **lowered(runtime, slice=300),
-    **lowered(sums, cache_block=1, cache_refills=0, split_work=0, thread_bytes=0),
+    **lowered(
+        sums, cache_block=1, cache_refills=0, split_work=0, thread_bytes=0, threaded_entries=4
+    ),
 }
 ENDLESS = 2e10  # work; some twenty seconds
 

@@ -9,7 +9,7 @@ from orand.runtime.engine import finish
 from tests import models, naive
 
 
-def check_step(rng, operator, sizes):
+def check_step(rng, operator, sizes, threads=1):
     scopes = [rng.permutation(len(sizes))[: rng.integers(0, 7)] for _ in range(rng.integers(1, 5))]
     used = np.unique(np.concatenate(scopes))
     kept = rng.permutation(used)[: rng.integers(0, len(used) + 1)]
@@ -27,7 +27,7 @@ def check_step(rng, operator, sizes):
     arrays = [np.asarray(convert(table)) for table in [*logs, np.zeros(sizes[kept])]]
     tables = pack(sizes, zip([*scopes, kept], arrays), arrays[0].dtype)
     step = Steps(ints([len(scopes)]), ints([0, len(scopes)]), np.arange(len(scopes)))
-    finish(run_steps(operator, tables, step))
+    finish(run_steps(operator, tables, step, threads))
     np.testing.assert_allclose(tables.array(len(scopes)).ravel(), convert(want), 1e-12, 1e-14)
 
 
@@ -36,6 +36,12 @@ def check_step(rng, operator, sizes):
 def test_a_step_equals_the_joint_table_reduced(operator, rng):
     sizes = rng.choice([1, 2, 3, 5, 9], 6) if rng.random() < 0.8 else ints([600, 2, 3, 7])
     check_step(rng, operator, sizes)
+
+
+@pytest.mark.usefixtures("splits")
+def test_threads_write_the_parts_of_an_output():
+    for seed in range(40):
+        check_step(np.random.default_rng(seed), MIN_SUM, ints([2, 3, 5, 7, 9, 11]), threads=3)
 
 
 @pytest.mark.parametrize("operator", [MIN_SUM, SUM_PRODUCT, LOG_SUM, MAX_SUM])

@@ -14,6 +14,7 @@ class SumSettings(Settings):
     threaded_planning: float = 2e7  # work of a round that is worth threads
     case_work: float = 40_000  # of the interpreter, for each assignment of the sliced variables
     threaded_cases: float = 3e7  # work of a run that is worth threads
+    threaded_entries: int = 1 << 18  # of a bucket's message that threads work out together
     processor_cache: float = 2e6  # entries
     large_table: int = 1024  # entries; smaller tables live apart, so as not to fragment the room
     few_assignments: int = 16  # of a step; with more, samples that are alike are drawn together

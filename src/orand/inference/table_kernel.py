@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orand.inference.settings import settings
 from orand.model.tables import Tables
-from orand.runtime.arrays import TOP, Ints, Ints2D, Numbers, Offsets, Offsets2D, full, zeros
+from orand.runtime.arrays import TOP, Ints, Ints2D, Numbers, Offsets, Offsets2D, full, ints, zeros
 from orand.runtime.engine import Engine, slices
 from orand.runtime.kernels import helper, inline, kernel_of
+from orand.runtime.workers import together
 
 # How tables combine, and how a variable is eliminated.
 MIN_SUM = 0  # int64 costs of at most TOP
@@ -49,9 +51,10 @@ class Walk(NamedTuple):
     base: Ints  # where each input's block begins
     block: Numbers
     cursor: Ints  # the step and the block to go on from
+    share: Ints  # which part of each output it writes, and of how many equal parts
 
 
-def new_walk(tables: Tables, most_inputs: int) -> Walk:
+def new_walk(tables: Tables, most_inputs: int, part: int = 0, parts: int = 1) -> Walk:
     rows = max(most_inputs, 1)
     # Every input has a row of offsets, so the thousands around a hub get a shorter block.
     width = max(min(BLOCK, _MOST_OFFSETS // rows), 16, int(tables.sizes.max(initial=0)))
@@ -66,6 +69,7 @@ def new_walk(tables: Tables, most_inputs: int) -> Walk:
         zeros(rows),
         np.empty(width, tables.values.dtype),
         zeros(2),
+        ints([part, parts]),
     )
 
 
@@ -230,7 +234,11 @@ def apply_step(
     row, length, repeats, outer = _shape_block(tables.sizes, count, kept, axes, w)
     for k in range(count):
         w.base[k] = tables.start[inputs[k]]
-    blocks = 1
+    rows, blocks = 1, 1
+    for i in range(outer):
+        rows *= tables.sizes[w.variable[w.outer[i]]] if w.outer[i] < kept else 1
+    first = max(first, rows * w.share[0] // w.share[1] * repeats)
+    end = rows * (w.share[0] + 1) // w.share[1] * repeats
     for i in range(outer):
         size = tables.sizes[w.variable[w.outer[i]]]
         w.digit[i] = first // blocks % size
@@ -238,7 +246,7 @@ def apply_step(
         for k in range(count):
             w.base[k] += w.digit[i] * w.stride[w.outer[i], k]
     price = 20 + 8 * count + length * (count + (30 if operator == LOG_SUM else 1)) // 3
-    last = min(blocks, first + allowance // price + 1)
+    last = min(end, first + allowance // price + 1)
     block = w.block[:length]
     for index in range(first, last):
         _load(block, tables.values[w.base[0] :], w.kind[0], w.offset[0])
@@ -260,7 +268,7 @@ def apply_step(
                 w.base[k] += move * w.stride[axis, k]
             if not carry:
                 break
-    return (last - first + 1) * price + 30 * count, last % blocks
+    return (last - first + 1) * price + 30 * count, last * (last < end)
 
 
 @kernel_of(int, float)
@@ -277,9 +285,29 @@ def _run(operator: int, tables: Tables, steps: Steps, w: Walk, allowance: int) -
     return work
 
 
-def run_steps(operator: int, tables: Tables, steps: Steps) -> Engine[None]:
-    """Fill the outputs in order. Only `start[t]` places a table, so tables may share room."""
-    walk = new_walk(tables, int(np.diff(steps.input_start).max(initial=0)))
+def run_steps(operator: int, tables: Tables, steps: Steps, threads: int = 1) -> Engine[None]:
+    """Fill the outputs in order. Only `start[t]` places a table, so tables may share room.
+
+    With threads they must not, and each thread writes a part of every large output.
+    """
+    done, outputs = 0, steps.output[: len(steps.output) * (threads > 1)]
+    entries = tables.start[outputs + 1] - tables.start[outputs]
+    for large in np.flatnonzero(entries >= settings.threaded_entries).tolist():
+        yield from _run_part(operator, tables, _some(steps, done, large))
+        one, done = _some(steps, large, large + 1), large + 1
+        parts = [_run_part(operator, tables, one, part, threads) for part in range(threads)]
+        yield from together(parts, threads)
+    yield from _run_part(operator, tables, _some(steps, done, len(steps.output)))
+
+
+def _some(steps: Steps, first: int, end: int) -> Steps:
+    return Steps(steps.output[first:end], steps.input_start[first : end + 1], steps.inputs)
+
+
+def _run_part(
+    operator: int, tables: Tables, steps: Steps, part: int = 0, parts: int = 1
+) -> Engine[None]:
+    walk = new_walk(tables, int(np.diff(steps.input_start).max(initial=0)), part, parts)
     allowances = slices()
     while walk.cursor[0] < len(steps.output):
         yield _run(operator, tables, steps, walk, next(allowances))

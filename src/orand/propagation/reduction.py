@@ -205,7 +205,7 @@ def _resolved(before: Reduction) -> Engine[Reduction | None]:
     return propagated(after)
 
 
-def _shrunk(reduction: Reduction | None, memory: int) -> Engine[Reduction | None]:
+def _shrunk(reduction: Reduction | None, memory: int, threads: int) -> Engine[Reduction | None]:
     """Resolve and vivify in turn, for as long as that pays and fits the memory."""
     size = math.inf
     for turn in range(_MOST_ROUNDS):
@@ -218,7 +218,8 @@ def _shrunk(reduction: Reduction | None, memory: int) -> Engine[Reduction | None
         if reduction and (hard := reduction.formula.hard()).number:
             formula = reduction.formula
             effort = min(settings.vivifying_effort * len(hard.literals), _MOST_VIVIFYING)
-            hard = yield from vivified(len(formula.shown), hard, effort, turn % 2 == 0)
+            sharers = int(min(threads, floored(memory) // (_BYTES_A_LITERAL * size)))
+            hard = yield from vivified(len(formula.shown), hard, effort, turn % 2 == 0, sharers)
             reduction = propagated(reduction._replace(formula=formula.soft().requiring(hard)))
     return reduction
 
@@ -240,11 +241,11 @@ def _unprojected(reduction: Reduction, memory: int) -> Engine[Reduction]:
 
 
 def reduced(
-    start: Reduction, memory: int, seed: int, keep_graph: bool = False
+    start: Reduction, memory: int, seed: int, keep_graph: bool = False, threads: int = 1
 ) -> Engine[Reduction | None]:
     """Reduce a formula that has been `propagated`, and find a solution. Return None if it has
     none. To `keep_graph` there is no resolution, which joins the neighbours of what it removes."""
     fixed = yield from _with_backbone(start, memory, seed)
     if fixed and not keep_graph:
-        fixed = yield from _shrunk((yield from _unprojected(fixed, memory)), memory)
+        fixed = yield from _shrunk((yield from _unprojected(fixed, memory)), memory, threads)
     return fixed and (yield from _unprojected(fixed, memory))

@@ -4,8 +4,13 @@ With one clause left out, its literals are made false in turn. If unit resolutio
 conflict, or makes one of them true, the other clauses imply it. A literal that it makes false adds
 nothing to the clause. Either way the formula's graph loses edges, which is what a count needs.
 Binary clauses all stay, since they cost little and steer the search.
+
+While most clauses go, another thread may take the later ones. It does without the earlier ones that
+are still to be tried, so that no two clauses are dropped on the strength of each other.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +29,9 @@ from orand.propagation.learning import (
     take_work,
 )
 from orand.runtime.arrays import Flags, Ints, ints, owners, starts
-from orand.runtime.engine import Engine, slices
+from orand.runtime.engine import Engine
 from orand.runtime.kernels import kernel
+from orand.runtime.workers import copied, stealing
 
 _WORTH = 200_000  # work that the loss of one clause repays
 
@@ -39,10 +45,19 @@ class _Trials(NamedTuple):
     stays: Flags  # for each literal of each clause
 
 
+@dataclass
+class _Part:
+    """The clauses that one thread tries."""
+
+    learner: Learner
+    waiting: Ints
+    is_fruitful: bool = False  # whether most of the last ones went
+
+
 @kernel
-def _vivify(s: Learner, t: _Trials, tried: int, allowance: int) -> int:
-    """Try the waiting clauses from this one on, and return the next to try."""
-    true = len(s.value) - 1
+def _vivify(s: Learner, t: _Trials, allowance: int) -> int:
+    """Try some of the waiting clauses, and return their number."""
+    true, tried = len(s.value) - 1, 0
     while tried < len(t.waiting) and s.counters[WORK] < allowance:
         clause = t.waiting[tried]
         watched = s.arena[t.place[clause] + LITERALS :]
@@ -64,7 +79,9 @@ def _vivify(s: Learner, t: _Trials, tried: int, allowance: int) -> int:
     return tried
 
 
-def vivified(count: int, clauses: Clauses, effort: float, rarest_first: bool) -> Engine[Clauses]:
+def vivified(
+    count: int, clauses: Clauses, effort: float, rarest_first: bool, threads: int = 1
+) -> Engine[Clauses]:
     """Return equivalent clauses, after trying the longest while that pays and for `effort` more.
 
     Each clause must have at least two literals, of which the rarest or the commonest go first.
@@ -84,13 +101,29 @@ def vivified(count: int, clauses: Clauses, effort: float, rarest_first: bool) ->
         np.ones(clauses.number, np.bool_),
         np.ones(len(owner), np.bool_),
     )
-    tried, allowances = 0, slices()
+
+    def explore(part: _Part, allowances: Iterator[int]) -> Engine[None]:
+        nonlocal effort
+        while len(waiting := part.waiting) and effort > 0:
+            allowance = int(min(next(allowances), max(effort, 0) + 1))
+            tried = _vivify(part.learner, trials._replace(waiting=waiting), allowance)
+            gone, work = np.count_nonzero(~trials.needed[waiting[:tried]]), take_work(part.learner)
+            part.waiting, part.is_fruitful = waiting[tried:], bool(2 * gone > tried)
+            effort += _WORTH * int(gone) - work
+            yield work
+
+    def split(part: _Part) -> _Part | None:
+        if not part.is_fruitful or len(part.waiting) < 2:
+            return None
+        other = copied(part.learner, ("implied_start", "implied"))
+        part.waiting, later = np.array_split(part.waiting, 2)
+        watched = trials.place[part.waiting] + LITERALS
+        other.arena[watched] = other.arena[watched + 1] = 2 * count + 1
+        return _Part(other, later)
+
     yield 50_000 + 100 * len(owner)
-    while (first := tried) < len(trials.waiting) and effort > 0:
-        tried = _vivify(learner, trials, first, int(min(next(allowances), effort + 1)))
-        effort += _WORTH * int(np.count_nonzero(~trials.needed[trials.waiting[first:tried]]))
-        effort -= (work := take_work(learner))
-        yield work
+    whole = _Part(learner, trials.waiting)
+    yield from stealing(whole, explore, split, threads, price=learner.arena.nbytes)
     shorter = Clauses(starts(trials.stays)[clauses.start], trials.literals[trials.stays])
     return _without_repeated_pairs(shorter.where(trials.needed), count)
 

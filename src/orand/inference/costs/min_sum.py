@@ -88,14 +88,14 @@ def taken_by(buckets: BucketScheme) -> Flags:
     return taken[: buckets.given]
 
 
-def eliminate(tables: Tables, buckets: BucketScheme) -> Engine[Eliminated]:
+def eliminate(tables: Tables, buckets: BucketScheme, threads: int = 1) -> Engine[Eliminated]:
     """Compute the message of every bucket."""
     taken = taken_by(buckets)
     chosen, count = np.flatnonzero(taken), len(buckets.variable)
     both = arena(tables, buckets.scope_start, buckets.scope, buckets.entries, chosen=chosen)
     outputs = len(chosen) + np.arange(count)
     inputs = np.concatenate([starts(taken)[:-1], outputs])[buckets.inputs]
-    yield from run_steps(MIN_SUM, both, Steps(outputs, buckets.input_start, inputs))
+    yield from run_steps(MIN_SUM, both, Steps(outputs, buckets.input_start, inputs), threads)
     return Eliminated(both, buckets.variable, buckets.input_start, inputs)
 
 

@@ -21,7 +21,6 @@ class CostSettings(Settings):
     first_slots: int = 1 << 12  # of the cache of branch and bound
     slow_slice: int = 2_000_000  # work of a slice of a dynamic search that waits for memory
     split_work: float = 1e6  # of static search, between two splits
-    threaded_entries: int = 1 << 19  # of a message that threads work out together
     exact_entries: float = 2e7  # of all clusters, in an elimination over Python's integers
 
 

@@ -116,7 +116,8 @@ def _priced(needs: Needs, cutset: list[int], leaves: Leaves, tree: Tree) -> Engi
 
 def _is_roomy(needs: Needs, slicing: Slicing) -> bool:
     """Whether conditioning or checkpoints are needed, or might be faster."""
-    if slicing.workers < needs.threads and slicing.work > settings.threaded_cases:
+    summing = _SUMMING * needs.threads * slicing.tree.entries[-1]
+    if slicing.workers < needs.threads and slicing.work > settings.threaded_cases + summing:
         return True
     waste = _FRESH * slicing.room / needs.runs + slicing.work * (1 - 1 / _slowdown(slicing.room))
     looking = max(1.5e6, 500.0 * len(slicing.tree.entries))  # what the other slicings cost to make

@@ -51,9 +51,11 @@ class Style:
     threads: int = 1
 
 
-def solve_by_elimination(incumbent: Incumbent, buckets: BucketScheme) -> Engine[None]:
+def solve_by_elimination(
+    incumbent: Incumbent, buckets: BucketScheme, threads: int = 1
+) -> Engine[None]:
     """Offer the best world, and prove it."""
-    solved = yield from eliminate(incumbent.tables, buckets)
+    solved = yield from eliminate(incumbent.tables, buckets, threads)
     incumbent.offer(solved.complete(zeros(len(incumbent.tables.sizes))))
     incumbent.raise_lower(incumbent.cutoff)
 
@@ -86,7 +88,7 @@ class StaticSearch:
         while not incumbent.proved:
             order = style.tree.order if style.tree else (yield from self._better_order(effort))
             if buckets := self._affordable_buckets(max(effort, spent() / 2)):
-                yield from solve_by_elimination(incumbent, buckets)
+                yield from solve_by_elimination(incumbent, buckets, style.threads)
                 return
             entries = room if style.i_bound else min(effort / _SWEEP_WORK / _SWEEPS, room)
             graph = yield from self._heuristic(order, entries, effort)

@@ -121,7 +121,7 @@ def _eliminate(incumbent: Incumbent, inquiry: Inquiry) -> Engine[None]:
         needed = bytes_to_eliminate(tables, buckets)
     require(needed, budget.memory, "elimination", _USE_AUTO)
     if incumbent.count == 1:
-        yield from solve_by_elimination(incumbent, buckets)
+        yield from solve_by_elimination(incumbent, buckets, budget.threads)
     else:
         style = Style(i_bound=len(tables.sizes))
         yield from StaticSearch(incumbent, style, budget.memory, budget.seed).run(order.cost)

@@ -94,7 +94,8 @@ class ClauseGoal:
         self.reserve(0, bytes_to_reduce(self.formula))
         start = Reduction.of(self.formula, self.needed)
         # An order that is made from the source's tables splits only clauses that lie within them.
-        reducing = reduced(start, budget.memory, budget.seed, keep_graph=self.source is not None)
+        keep_graph = self.source is not None
+        reducing = reduced(start, budget.memory, budget.seed, keep_graph, budget.threads)
         after = yield from self._after((yield from reducing))
         if after:
             self.reserve(bytes_to_search(after.formula), 0)
