@@ -4,6 +4,7 @@ python -m benchmarks.series [--states 2 4 10 30 100] [--chains 3 5] [--tracker] 
 """
 
 import argparse
+import copy
 import math
 import time
 import tracemalloc
@@ -110,8 +111,9 @@ def against_pgmpy(chains, rng, steps=30):
     frame = pd.DataFrame({f"y{k}": rng.integers(2, size=steps) for k in range(chains)})
     seen = {(name, t): int(cell) for name in frame for t, cell in enumerate(frame[name])}
     model, wanted = orand.from_pgmpy(theirs), [("x0", t) for t in range(steps)]
-    mine = best_of(lambda: orand.marginals(model, "x0", series=frame, threads=1))
-    peers = best_of(lambda: DBNInference(theirs).backward_inference(wanted, seen), 1)
+    # A copy has no plan yet.
+    mine = best_of(lambda: orand.marginals(copy.copy(model), "x0", series=frame, threads=1))
+    peers = best_of(lambda: DBNInference(theirs).backward_inference(wanted, seen), 2)
     report("smoothing", f"{chains} chains", steps, mine, peers)
 
 

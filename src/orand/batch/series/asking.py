@@ -81,21 +81,16 @@ def _categories(pandas: Any, labels: tuple[str, ...]) -> Any:
 def _framed(answer: RowsAnswer, reading: Reading) -> Any:
     from orand.formats.frames import frame_from
 
-    columns: dict[str, Any] = dict(answer.columns)
-    library, given, status = (
-        reading.frame.implementation,
-        reading.frame.to_native(),
-        columns["status"],
-    )
-    if library.is_pandas_like():  # A column of text would take as long as a short sweep.
-        pandas = library.to_native_namespace()
-        columns["status"] = pandas.Categorical.from_codes(
-            status.stored().view(np.int8), dtype=_categories(pandas, status.labels)
-        )
+    columns, status, index = dict[str, Any](answer.columns), answer.columns["status"], None
+    library = reading.frame.implementation.to_native_namespace()
+    if reading.frame.implementation.is_pandas_like():
+        # A column of text would take as long as a short sweep.
+        codes, dtype = status.stored().view(np.int8), _categories(library, status.labels)
+        columns["status"] = library.Categorical.from_codes(codes, dtype=dtype)
+        index = reading.frame.to_native().index
     if answer.log10 is not None:
         columns["log10"] = Cells(np.full(len(status), answer.log10))
-    result = frame_from(columns, library.to_native_namespace(), copy=False)
-    index = given.index if library.is_pandas_like() else None
+    result = frame_from(columns, library, copy=False)
     if index is not None and len(index) == reading.series.length:
         result.index = index if answer.lines_each == 1 else index.repeat(answer.lines_each)
     return result

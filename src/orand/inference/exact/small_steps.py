@@ -104,9 +104,9 @@ def run_step(
     """
     line = own.steps[step]
     first, second, result = first + line[FIRST], second + line[SECOND], result + line[RESULT]
-    row, depth, end = (
-        (_ZERO, _ZERO, unsigned(side)) if side else (line[ROWS], line[DEPTH], line[END])
-    )
+    row, depth, end = line[ROWS], line[DEPTH], line[END]
+    if side:
+        row, depth, end = _ZERO, _ZERO, unsigned(side)
     adds = not side and line[ADDS] > 0
     # To read the bound anew keeps the compiler from unrolling a loop that is mostly short.
     while row < (end if side else line[DEPTH]):
@@ -141,12 +141,11 @@ def run_lanes(
     while row < line[DEPTH]:
         a, b, out = _row(own, row, 0)
         a, b, out, k, row = first + a, second + b, result + out, depth, row + _ONE
-        if line[ADDS] and depth + _ONE == end:
+        if line[ADDS] and depth + _ONE == end:  # Counts have a depth of one.
             weight = values[a]
             for j in range(lanes):
-                values[out + j] = plus(
-                    operator, values[out + j], times(operator, weight, values[b + j])
-                )
+                product = times(operator, weight, values[b + j])
+                values[out + j] = plus(operator, values[out + j], product)
             continue
         while k < end:
             x0, w0 = _term(operator, own, values, a, b, k, end)

@@ -27,6 +27,7 @@ from orand.runtime.randomness import Stream
 from orand.runtime.settings import settings as runtime
 
 _CACHED = 1 << 16  # numbers of a stretch, so that it stays in the processor's cache
+_FORESEEN = 16  # numbers of a line, up to which the processor fetches ahead going backwards
 _IN_LOGARITHMS = 30  # times the work
 
 _Visit: TypeAlias = Callable[[int, int, int], None]  # of a stretch, and the place of its messages
@@ -172,8 +173,8 @@ class Pass:
             yield self._forward(*stretches[-1])
         for begin, end, line in reversed(stretches):
             self._copy_in(begin, end)
-            # The processor fetches ahead only going forwards, so this brings the messages in.
-            self._room.values[line : line + (end - begin) * width : 8].copy()
+            if width > _FORESEEN:  # To read the lines forwards brings them into the cache.
+                self._room.values[line : line + (end - begin) * width : 8].copy()
             expect(self._series.length * work)
             visit(begin, end, line)
             self._part.settled = range(begin, self._part.last)

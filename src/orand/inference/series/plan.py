@@ -33,7 +33,7 @@ from orand.runtime.stopping import heed
 # The columns of `Program.links`, after the origins of a small step's three tables.
 MOVES = 3  # where its run in `Program.moves` begins; a stride of 0 ends it
 GUARD = 4  # as in `Operand`
-SCALED = 5  # the entries of its stage's message if that is normalised; the divisor follows them
+SCALED = 5  # the entries of its stage's message if that is normalised; its scale follows them
 CHILD, STATES = 6, 7  # the variable whose state a path takes from it, unless STATES is 0
 STAGE = 8
 
@@ -48,8 +48,8 @@ class Program(NamedTuple):
 
     small: SmallSteps
     run_start: Offsets
-    links: Offsets2D
-    moves: Ints2D
+    links: Offsets2D  # a line for each small step
+    moves: Ints2D  # of the observed axes of tables: column, lag and stride
     interface: int  # entries of the message between steps, which comes first in its line
     width: int  # entries of a line: all the messages of a step
     sheet_width: int
@@ -80,12 +80,10 @@ class Plan:
         entries = [[factors.entries(stage.after) for stage in own] for own in self._stages]
         total, last, interface = sum(map(sum, entries)), self._stages[1][-1], entries[1][-1]
         self.memory, copies = _BYTES_AN_ENTRY * total, 16 * model.tables.values.nbytes
-        if total > settings.most_entries or self.memory > floored(
-            budget.up_to(2 * self.memory) / 2
-        ):
-            raise DoesNotFit(
-                f"the interface of {len(last.after)} variables is too wide to be exact"
-            )
+        room = floored(budget.up_to(2 * self.memory) / 2)
+        if total > settings.most_entries or self.memory > room:
+            wide = len(last.after)
+            raise DoesNotFit(f"the interface of {wide} variables is too wide to be exact")
         self._may_copy, runs = copies <= budget.up_to(copies), list[list[_Step]]([[], [], [], []])
         for kind, own in enumerate(entries):
             places = [*itertools.accumulate((size + 1 for size in own[:-1]), initial=interface + 1)]
@@ -113,17 +111,13 @@ class Plan:
         """Return the program that normalises so often that no product can underflow, or None if
         one stage alone could. `least` has each variable's least positive likelihood."""
         floors = np.minimum.reduceat(np.where(entries > 0, entries, 1), self._table_start)
-        drops, room = (-np.log(floors)).tolist(), -math.log(FLOOR)
+        room = -math.log(FLOOR)
         flags, most = list[bool](), room / _LONGEST_PERIOD
         for stages in self._stages:
             spent = whole = 0.0
             for child, factor, _, _ in stages:
-                drop = (
-                    sum(drops[t] for t in factor.tables)
-                    if factor
-                    else -math.log(least.get(child, 1))
-                )
-                if drop > room:
+                lows = floors[[*factor.tables]].tolist() if factor else [least.get(child, 1)]
+                if (drop := -sum(map(math.log, lows))) > room:
                     return None
                 if spent + drop > room:
                     flags[-1], spent = True, 0.0
@@ -134,10 +128,8 @@ class Plan:
 
     def _loaded(self, operator: int, entries: Floats, flags: list[bool], period: int) -> Program:
         """Return the program in which the flagged stages are normalised, once in the period."""
-        links, tables = (
-            self.program.links.copy(),
-            self.factors.values(entries, operator != SUM_PRODUCT),
-        )
+        links = self.program.links.copy()
+        tables = self.factors.values(entries, in_logarithms=operator != SUM_PRODUCT)
         links[:, SCALED] *= np.take(flags, links[:, STAGE].view(np.int64))
         mask = 2 ** (period.bit_length() - 1) - 1
         return self.program._replace(links=links, operator=operator, tables=tables, mask=mask)
@@ -166,11 +158,8 @@ class Plan:
                 # The child is in no message, so its posterior comes by way of its parents' weights.
                 parents = factors.strides(tuple(v for v in table.strides if v != child))
                 weights = earlier._replace(strides=parents, guard=table.guard)
-                back += [
-                    _Step(future, source, weights, number, size),
-                    _Step(weights, table, shares),
-                ]
-                back.append(_Step(future, table, earlier))
+                back.append(_Step(future, source, weights, number, size))
+                back += [_Step(weights, table, shares), _Step(future, table, earlier)]
             if roles.counts and stage.factor:
                 back += [_Step(source, future, table, adds=True) for table in tables]
             yield [_Step(source, table, message, number, size) for table in tables], back
@@ -179,14 +168,10 @@ class Plan:
     def _turned(self, stage: Stage) -> list[Operand]:
         """Return the stage's table with the last variable of the message before as its own last,
         if the way back can then run that variable in vectors."""
-        if not (factor := stage.factor) or not stage.before or stage.child not in stage.after:
+        factor, after = stage.factor, stage.after
+        if not (self._may_copy and factor and stage.before and stage.child in after):
             return []
-        last = stage.before[-1]
-        if (
-            not self._may_copy
-            or last in stage.after
-            or self.factors.sizes[last] < settings.least_lanes
-        ):
+        if (last := stage.before[-1]) in after or self.factors.sizes[last] < settings.least_lanes:
             return []
         scope = (*(v for v in factor.scope if v != last), last)
         return self.factors.of_stage(stage._replace(factor=factor._replace(scope=scope)))
