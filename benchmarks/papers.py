@@ -9,12 +9,15 @@ pseudo tree but without reading and compiling. Nodes are AND nodes, and repeat e
 
 import argparse
 import functools
+import math
 import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 import orand
 from orand.runtime.kernels import pinned
@@ -80,7 +83,9 @@ ADVANCES: dict[tuple[int, str, int], tuple[Published, ...]] = {
 # By program: AOBB-C and AOBF-C.
 PRET: dict[str, tuple[Published, ...]] = {
     "pret60_40": ((7.38, 1_216), (3.58, 568)),
+    "pret60_75": ((6.34, 1_067), (3.08, 506)),
     "pret150_40": ((75.19, 5_625), (19.70, 1_379)),
+    "pret150_75": ((84.97, 6_144), (20.95, 1_430)),
 }
 
 
@@ -106,9 +111,8 @@ class Lab:
     def wants(self, *row: object) -> bool:
         return bool(re.match(self._options.k, " ".join(map(str, row))))
 
-    def run(self, question: Callable[..., Any], name: str, **settings: Any) -> Run:
-        model, limit = self.load(name), self._options.time
-        started = time.process_time()
+    def run(self, question: Callable[..., Any], model: Any, **settings: Any) -> Run:
+        limit, started = self._options.time, time.process_time()
 
         def stop_in_time(_: object) -> None:
             if time.process_time() > started + limit:
@@ -124,8 +128,8 @@ class Lab:
         return Run(answer.status == "exact", time.process_time() - started, answer.stats)
 
     def pedigree(self, number: int, algorithm: str, **settings: Any) -> Run:
-        name = f"pedigree/pedigree{number}.erg.gz"
-        return self.run(orand.mpe, name, **ALGORITHMS[algorithm] | settings)
+        model = self.load(f"pedigree/pedigree{number}.erg.gz")
+        return self.run(orand.mpe, model, **ALGORITHMS[algorithm] | settings)
 
 
 def _short(nodes: int) -> str:
@@ -210,18 +214,113 @@ def advances(lab: Lab) -> None:
     table(["Pedigree", "Tree", "i", *names], rows())
 
 
+def as_program(formula: orand.CNF) -> orand.ZeroOneProgram:
+    """Return the program that breaks the fewest clauses, with a slack variable for each."""
+    rows = []
+    for number, clause in enumerate(formula.hard.each()):
+        terms = {f"x{abs(literal)}": 1 if literal > 0 else -1 for literal in clause}
+        rows.append((terms | {f"s{number}": 1}, ">=", 1 - sum(literal < 0 for literal in clause)))
+    return orand.ZeroOneProgram({f"s{number}": 1 for number in range(len(rows))}, rows)
+
+
 def pret(lab: Lab) -> None:
     """MaxSAT instances as 0-1 programs, under linear bounds."""
 
     def row(name: str) -> list[object]:
-        runs = (lab.run(orand.solve, f"ilp/{name}.lp", method=m) for m in ("aobb", "aobf"))
-        return [name, *map(beside, runs, PRET[name])]
+        program = as_program(lab.load(f"maxsat/{name}.cnf"))
+        runs = [lab.run(orand.solve, program, method=method) for method in ("aobb", "aobf")]
+        hits = f"{runs[0].stats['cache_hits']:,}"
+        uncached = lab.run(orand.solve, program, method="aobb", cache=0)
+        return [name, *map(beside, runs, PRET[name]), hits, uncached]
 
-    table(["Program", "AOBB-C", "AOBF-C"], map(row, filter(lab.wants, PRET)))
+    lab.run(orand.solve, as_program(lab.load("maxsat/pret60_40.cnf")), method="aobb")  # a warm-up
+    head = ["Program", "AOBB-C", "AOBF-C", "Cache hits of AOBB-C", "AOBB, without a cache"]
+    table(head, map(row, filter(lab.wants, PRET)))
+
+
+def examples(lab: Lab) -> None:
+    """The small worked examples of the talk."""
+    costs, tree = lab.load("textbook/costs.wcsp"), dict(zip("12345", "01214"))
+    weights = [(scope, np.exp(-np.asarray(own, float))) for scope, own in costs.factors]
+    network, sizes = orand.MarkovNetwork(costs.variables, weights), orand.info(costs, tree=tree)
+    rows: list[list[object]] = []
+    for space, own, cache, published in (
+        ("or_tree", "chain", 0, 126),
+        ("or_graph", "chain", None, 28),
+        ("and_or_tree", tree, 0, 54),
+        ("and_or_graph", tree, None, 18),
+    ):
+        expanded = orand.partition(network, method="and-or", tree=own, cache=cache).stats["nodes"]
+        found = f"{sizes.and_nodes[space]} nodes; search expands {expanded}"
+        rows.append(
+            [
+                space.replace("and_or", "AND/OR").replace("or_", "OR ").replace("_", " "),
+                found,
+                published,
+            ]
+        )
+    for name, own, published in (
+        ("OBDD", "chain", "27 nodes, 54 arcs"),
+        ("AOBDD", dict(zip("2345678", "1233266")), "18 nodes, 47 arcs"),
+    ):
+        diagram = orand.compile(lab.load("textbook/eight.cnf"), tree=own)
+        # The talk draws an arc to each child of a state, or else one to a terminal.
+        arcs = np.maximum(np.diff(diagram.graph.child_start), 1)[:-1].sum()
+        rows.append([name, f"{diagram.nodes} nodes, {arcs} arcs", published])
+    belief = lab.load("textbook/belief.bif")
+    slipped = belief.edit(tables={"C": (["A"], [[0.2, 0.8], [0.1, 0.9]])})
+    for name, model in (("P(D=1, E=0)", belief), ("with P(C given A=1) = 0.1, 0.9", slipped)):
+        log10 = orand.partition(model, given=["D=1", "E=0"], method="and-or").log10
+        rows.append([name, f"{10**log10:.5g}", 0.24408])
+    table(["Example", "Orand", "Published"], ([*row[:2], f"*{row[2]}*"] for row in rows))
+
+
+def worlds(lab: Lab) -> None:
+    """Poole's bounds on P(HYPOVOLEMIA | BP=LOW, HRBP=HIGH) in the network alarm."""
+    model, given = lab.load("bnlearn/alarm.bif"), ["BP=LOW", "HRBP=HIGH"]
+    ask = functools.partial(orand.probability, model, "HYPOVOLEMIA=TRUE", given=given)
+    truth = ask().value
+
+    def row(count: int) -> list[object]:
+        answer = ask(method="worlds", worlds=count)
+        found, queued = 10**answer.log10_found, 10**answer.log10_queued
+        errors = abs(answer.value - truth), queued / 2 / (found + queued)
+        numbers = found, queued, answer.lower, answer.upper, *errors
+        return [f"{count:,}", *(f"{each:.4f}" for each in numbers)]
+
+    head = ["Worlds", "Found", "Queued", "Lower", "Upper", "Error of the midpoint", "Its bound"]
+    table(head, map(row, (1, 10, 100, 1000, 10_000, 100_000)))
+    print(f"\nThe probability is {truth:.4f}.")
+
+
+def sampling(lab: Lab) -> None:
+    """The error of three means of the same samples of pedigree1: log10, over 12 seeds, as RMS."""
+    model = lab.load("pedigree/pedigree1.erg.gz")
+    truth = orand.partition(model).log10
+    means = {
+        "Plain": {"method": "importance"},
+        "AND/OR tree": {"method": "and-or-sampling", "cache": 0},
+        "AND/OR graph": {"method": "and-or-sampling"},
+    }
+
+    def error(**settings: Any) -> str:
+        found = [orand.partition(model, seed=seed, **settings).log10 for seed in range(12)]
+        if None in found:
+            return "no estimate"
+        return f"{math.dist(found, [truth] * len(found)) / math.sqrt(len(found)):.3f}"
+
+    rows = (
+        [i, f"{count:,}", *(error(i_bound=i, samples=count, **own) for own in means.values())]
+        for i in (3, 6)
+        for count in (300, 10_000)
+        if lab.wants(i, count)
+    )
+    table(["i", "Samples", *means], rows)
 
 
 EXPERIMENTS = {
-    each.__name__.replace("_", "-"): each for each in (spaces, best_first, trees, advances, pret)
+    each.__name__.replace("_", "-"): each
+    for each in (spaces, best_first, trees, advances, pret, examples, worlds, sampling)
 }
 
 
