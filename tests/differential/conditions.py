@@ -146,7 +146,7 @@ THRESHOLDS = {
 }
 # A search splits only if all of these are low, so a case on threads lowers all of them or none.
 ON_THREADS = {
-    **lowered(turns.settings, alone=0, least_turn=300, threaded_pieces=2),
+    **lowered(turns.settings, alone=0, least_turn=300, threaded_pieces=2, wary=0),
     **lowered(costs, split_work=0),
     **lowered(expectations, threaded=0),
     **lowered(runtime, slice=300),

@@ -63,7 +63,7 @@ class Overlaps:
 @pytest.fixture
 def overlaps():
     before = threading.active_count()
-    with settings.override(alone=0):
+    with settings.override(alone=0, wary=0):
         yield Overlaps()
     assert threading.active_count() == before
 

@@ -16,7 +16,7 @@ def count_to(limit):
 
 def endless(closed):
     try:
-        yield from (1 for _ in itertools.count())
+        yield from (10_000 for _ in itertools.count())
     finally:
         closed.append(True)
 

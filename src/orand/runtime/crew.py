@@ -25,6 +25,8 @@ class Crew:
         self._changed = threading.Condition(self.lock)
         self.threads: list[threading.Thread] = []
         self.is_dismissed = False
+        self.idle = 0  # threads that wait
+        self.has_changed = False  # since those were last woken
         self.awaited: list[Any] = []  # schedules whose owners wait for them in the middle of a step
 
     def hire(self, count: int, serve: Callable[[], None]) -> None:
@@ -45,10 +47,18 @@ class Crew:
 
     def wait(self) -> None:
         """Wait a little for a change. The lock must be held."""
-        self._changed.wait(_LOOK)
+        if self.has_changed:  # What this thread cannot take up, another may.
+            self.wake()
+        self.idle += 1
+        try:
+            self._changed.wait(_LOOK)
+        finally:
+            self.idle -= 1
 
     def wake(self) -> None:
+        """Wake the idle threads. That costs the busy ones the GIL, so it needs a reason."""
         with self.lock:
+            self.has_changed = False
             self._changed.notify_all()
 
     def dismiss(self) -> None:

@@ -23,14 +23,16 @@ from orand.runtime.stopping import Stopped, orders
 
 _FAVOUR = 3  # times its share, for the last engine to have moved a bound
 # An engine that runs only because a thread is free still competes for the GIL and the processor's
-# cache, so it gets at most this many times its share; or the second, beside one that holds the GIL.
-_AHEAD, _AHEAD_OF_GIL = 3, 1.1
+# cache, so it gets at most this many times its share; or the second, while the question is
+# young, or beside an engine that holds the GIL.
+_AHEAD, _WARILY_AHEAD = 3, 1.1
 
 
 @dataclass(frozen=True)
 class TurnSettings(Settings):
     least_turn: float = 300_000  # work
     alone: float = 3e7  # work before any thread starts, so that small models pay nothing for them
+    wary: float = 3e8  # work before any engine gets much more than its share
     threaded_pieces: int = 16  # of a long array, from which they are worth threads
 
 
@@ -227,7 +229,8 @@ class Turns:
     def _serve(self, crew: Crew, is_owner: bool = False) -> None:
         """Give one turn to an engine of this schedule or of one inside it, or wait for a change."""
         with crew.lock:
-            ahead = _AHEAD_OF_GIL if self._holds_gil() else _AHEAD
+            is_wary = self.total < settings.wary or self._holds_gil()
+            ahead = _WARILY_AHEAD if is_wary else _AHEAD
             roots = [self] if is_owner else [*crew.awaited, self]
             paths = (root._choose(is_owner, True, ahead) for root in roots)
             if not (path := next(filter(None, paths), [])):
@@ -235,6 +238,8 @@ class Turns:
                 return
             (turns, entry), *owners = path
             entry.runner = threading.get_ident()
+            if crew.idle and (self._root or self)._choose(True, True, ahead):
+                crew.wake()
         before = [outer._bounds() for outer, _ in owners]
         turns._shared_turn(entry, crew)
         for (outer, owner), bounds in zip(owners, before):
@@ -259,7 +264,7 @@ class Turns:
         entries = sorted(self._entries[:], key=lambda each: each.clock)
         has_room = (may_own or self._threads > 1) and self._busy() < self._threads
         for entry in entries:
-            if entry.clock > ahead * entries[0].clock + 2 * SLICE:
+            if entry.clock > ahead * entries[0].clock + min(self.total / 10, 2 * SLICE):
                 break
             due, inner = is_due and entry.clock == entries[0].clock, entry.inner
             is_free = has_room and not entry.is_busy
@@ -274,7 +279,7 @@ class Turns:
         """An error is kept for the schedule's owner, unless it only ends a turn that is late."""
         spent, stops, orders.stops = 0, orders.stops, self._stops
         try:
-            spent = sum(self._turn(entry, min(settings.least_turn + self.total / 100, SLICE / 2)))
+            spent = sum(self._turn(entry, min(settings.least_turn + self.total / 50, SLICE / 2)))
         except (Exception, Stopped) as error:
             if not self._stop.is_set():
                 self._error = self._error or error
@@ -282,10 +287,11 @@ class Turns:
             orders.stops = stops
             with crew.lock:
                 entry.runner = None
-                self._unreported += spent
+                self._unreported, crew.has_changed = self._unreported + spent, True
                 if self._error or (self._threads > 1 and self._until()):
                     self._stop.set()
-                crew.wake()
+                if self._stop.is_set() or not self._entries:
+                    crew.wake()
 
     def _close(self) -> None:
         """Stop the turns that are under way, and close the engines, which frees what they hold."""
