@@ -51,7 +51,7 @@ def splits(monkeypatch):
     with (
         runtime.override(slice=300),
         costs.override(split_work=0),
-        turns.settings.override(alone=0, least_turn=300),
+        turns.settings.override(alone=0, wary=0, least_turn=300),
         sums.override(first_slots=16, cache_block=1, cache_refills=0, report_work=0),
         sums.override(split_work=0, thread_bytes=0, threaded_entries=4),
     ):

@@ -42,7 +42,7 @@ def by_the_other_view(problem, incumbent, _):
 @pytest.mark.parametrize("family", SMALL, ids=lambda family: family.__name__)
 @pytest.mark.parametrize("engine", [schedule.minimise, by_the_other_view])
 @settings.override(easy=-1e18, trial=1e4)
-@turns.settings.override(alone=0)
+@turns.settings.override(alone=0, wary=0)
 def test_every_form_has_the_optimum_of_brute_force(family, engine, tmp_path, monkeypatch):
     monkeypatch.setattr(optimisation, "minimise", engine)
     problem = family(np.random.default_rng(1), *SMALL[family])

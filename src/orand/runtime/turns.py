@@ -32,7 +32,7 @@ _AHEAD, _WARILY_AHEAD = 3, 1.1
 class TurnSettings(Settings):
     least_turn: float = 300_000  # work
     alone: float = 3e7  # work before any thread starts, so that small models pay nothing for them
-    wary: float = 3e8  # work before any engine gets much more than its share
+    wary: float = 1.5e8  # the same for a wary schedule, and before any engine passes its share
     threaded_pieces: int = 16  # of a long array, from which they are worth threads
 
 
@@ -84,6 +84,9 @@ class Turns:
     If it is given the lower and upper `bounds` that the engines move, the last engine to have moved
     either gets more than its share, until the work of all has doubled. On several threads they must
     show only what the calling thread has done.
+
+    Engines that need the GIL for much of their time lose by threads while their steps are short, so
+    a `wary` schedule starts them later.
     """
 
     def __init__(
@@ -91,9 +94,11 @@ class Turns:
         until: Callable[[], bool],
         threads: int = 1,
         bounds: Callable[[], tuple[float, float]] = lambda: (0, 0),
+        *,
+        wary: bool = False,
     ) -> None:
         self._until, self._threads, self._bounds = until, threads, bounds
-        self._alone = settings.alone
+        self._alone = settings.wary if wary else settings.alone
         self._entries: list[_Entry] = []
         self._now = 0.0  # the clock of the engine that went last
         self._movers: dict[int, tuple[_Entry, int]] = {}  # of each bound, and the total by then
@@ -312,9 +317,9 @@ class Turns:
 class Team(Turns):
     """The parts of one job, which all have to end, and of which there is one for each thread."""
 
-    def __init__(self, threads: int, *, at_once: bool = False) -> None:
+    def __init__(self, threads: int, *, at_once: bool = False, wary: bool = False) -> None:
         """Threads start once the question has proved long, or `at_once` if that is known."""
-        super().__init__(lambda: False, threads)
+        super().__init__(lambda: False, threads, wary=wary)
         self._alone *= not at_once
         self._spawned_at = 0
 

@@ -66,16 +66,19 @@ def stealing(
     split: Callable[[T], T | None],
     threads: int,
     price: float = 0,
+    *,
+    wary: bool = False,
 ) -> Engine[None]:
     """Run a search until every part of it has ended, and split it whenever a thread is free.
 
     `explore` searches all that is open in a state, with the allowances that it is given. At any of
     its yields `split` may be called, to move some of that to a new state, or return None. There are
     never more states than threads, and a state does `price` units of work between two splits.
+    `wary` is as for `Turns`.
     """
     if threads <= 1:
         return explore(first, slices())
-    team, splitting = Team(threads), threading.Lock()
+    team, splitting = Team(threads, wary=wary), threading.Lock()
 
     def part(state: T) -> Engine[None]:
         owed = 0.0

@@ -100,7 +100,7 @@ class _Schedule:
 
     def __init__(self, incumbent: Incumbent, budget: Budget) -> None:
         self._incumbent, self._budget = incumbent, budget
-        self.turns = Turns(lambda: incumbent.proved, budget.threads)
+        self.turns = Turns(lambda: incumbent.proved, budget.threads, wary=True)
         self._refusal: DoesNotFit | None = None  # of a view that has left
 
     def run(self) -> Engine[None]:

@@ -78,7 +78,7 @@ class _Portfolio:
         # Cores may trail in the lower bound until they end, so only solutions win more work.
         finds = incumbent.finds
         self.turns = Turns(
-            lambda: incumbent.proved, budget.threads, lambda: (0, finds[get_ident()])
+            lambda: incumbent.proved, budget.threads, lambda: (0, finds[get_ident()]), wary=True
         )
 
     def enter_formula(self, problem: MaxSat, incumbent: Incumbent) -> None:

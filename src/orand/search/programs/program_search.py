@@ -159,7 +159,8 @@ class Search:
         children = yield from self._expand(self._relaxation.bound(self._state))
         self._frontier.replace(self._stack, children, self._incumbent.cutoff)
         try:
-            yield from stealing(self, Search._explore, Search._split, self._strategy.threads)
+            threads = self._strategy.threads
+            yield from stealing(self, Search._explore, Search._split, threads, wary=True)
         finally:
             self._idle.clear()
         self._incumbent.raise_lower(self._incumbent.cutoff)
