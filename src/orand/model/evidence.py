@@ -89,9 +89,8 @@ class Evidence:
         if type(value) is str or _is_state(variables, variable, value):
             self._weigh(variable, _only(variables.state_index(variable, value), size))
         elif isinstance(value, set | frozenset):
-            weights = np.zeros(size)
-            weights[[variables.state_index(variable, state) for state in value]] = 1
-            self._weigh(variable, weights)
+            states = [variables.state_index(variable, state) for state in value]
+            self._weigh(variable, Atom.among(variables, variable, states).holds.astype(np.float64))
         elif isinstance(value, Iterable):
             self._weigh(variable, self._likelihood(variable, value))
 

@@ -31,7 +31,7 @@ from orand.model.notes import NO_NOTES, Notes
 from orand.model.tables import Tables, pack
 from orand.model.variables import Domains, Name, Variables, in_order
 from orand.model.written import reported
-from orand.runtime.arrays import TOP, Flags, Ints, Numbers, grouped, owners, zeros
+from orand.runtime.arrays import TOP, Flags, Ints, Numbers, grouped, ints, owners, zeros
 
 if TYPE_CHECKING:
     from orand.model.fit import FitAnswer
@@ -136,12 +136,9 @@ class Network(Model):
 
     def _states_at(self, entry: int) -> list[str]:
         """Return "variable=state" for each variable of the table that this entry lies in."""
-        table = self._table_at(entry)
-        rest, pairs = entry - int(self.tables.start[table]), list[str]()
-        for variable in self.tables.scope_of(table).tolist()[::-1]:
-            rest, state = divmod(rest, len(states := self.variables.states(variable)))
-            pairs.insert(0, f"{self.variables.name(variable)}={states[state]}")
-        return pairs
+        _, places, states = self.tables.states_of(ints([entry]))
+        variables, scope = self.variables, self.tables.scope[places]
+        return [f"{variables.name(v)}={variables.states(v)[s]}" for v, s in zip(scope, states)]
 
     def _require(self, is_good: Callable[[Numbers], Flags], fault: str) -> None:
         """Refuse the first entry that is not good."""

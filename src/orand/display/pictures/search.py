@@ -1,13 +1,11 @@
 """A small AND/OR search graph, with the value of each node and the best solution marked."""
 
 import math
-from collections.abc import Callable
 
 from orand.display.numbers import number, weight
 from orand.display.pictures import dot
 from orand.display.pictures.picture import Drawing
 from orand.display.pictures.view import View
-from orand.model.errors import InputError
 from orand.problem.terms import Objective, objective_of
 from orand.search.sums.explicit_graph import AndNode, OrNode, TooManyNodes, best_solution, log_sum
 
@@ -24,17 +22,14 @@ def search_graph(view: View, summed: bool) -> Drawing:
         root = space.explore(objective.terms)
     except TooManyNodes:
         raise refusal from None
-    return _Painter(view, objective, refusal).paint(root, summed)
+    return _Painter(view, objective, dot.Graph(refusal)).paint(root, summed)
 
 
 class _Painter:
-    def __init__(self, view: View, objective: Objective, refusal: InputError) -> None:
-        self._view, self._objective = view, objective
-        self._graph = dot.Graph(refusal)
+    def __init__(self, view: View, objective: Objective, graph: dot.Graph) -> None:
+        self._view, self._objective, self._graph = view, objective, graph
         self._numbers: dict[AndNode | OrNode, int] = {}
         self._marked: set[AndNode | OrNode] = set()
-        unit = objective.unit
-        self._figure: Callable[[float], str] = weight if unit is None else self._cost
 
     def paint(self, root: AndNode, summed: bool) -> Drawing:
         solved = root.total > self._objective.floor
@@ -56,8 +51,9 @@ class _Painter:
         caption = [legend, outcome, *self._view.remarks()]
         return self._graph.drawing(caption, ranksep=0.35, nodesep=0.2)
 
-    def _cost(self, gain: float) -> str:
-        unit = self._objective.unit or 1
+    def _figure(self, gain: float) -> str:
+        if (unit := self._objective.unit) is None:
+            return weight(gain)
         if math.isinf(gain):
             return str(math.copysign(math.inf, unit))
         cost = -unit * gain

@@ -16,7 +16,7 @@ from orand.model.constraints import Relation
 from orand.model.errors import InputError
 from orand.model.networks import CostNetwork, Model
 from orand.model.tables import Tables
-from orand.runtime.arrays import Ints, owners, runs
+from orand.runtime.arrays import Ints, owners
 
 
 def write(model: Model, path: FilePath) -> None:
@@ -98,8 +98,5 @@ def _most_frequent(part: Tables) -> Ints:
 
 def _tuples(part: Tables, entries: Ints, top: int) -> tuple[int, ...]:
     """For each of these entries, its states and then its cost."""
-    table = np.searchsorted(part.start, entries, side="right") - 1
-    start, places = runs(part.scope_start, table)
-    offsets = np.repeat(entries - part.start[table], np.diff(start))
-    states = offsets // part.strides()[places] % part.sizes[part.scope[places]]
+    start, _, states = part.states_of(entries)
     return tuple(np.insert(states, start[1:], np.minimum(part.values[entries], top)).tolist())
