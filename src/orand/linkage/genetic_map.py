@@ -10,8 +10,7 @@ from orand.runtime.arrays import Floats
 
 def recombination(centimorgans: ArrayLike) -> Floats:
     """Return the chance of an odd number of crossovers, by Haldane's map function."""
-    result: Floats = -0.5 * np.expm1(-0.02 * np.abs(centimorgans))
-    return result
+    return -0.5 * np.expm1(-0.02 * np.abs(centimorgans))
 
 
 def distance(theta: ArrayLike) -> Floats:

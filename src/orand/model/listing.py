@@ -97,8 +97,7 @@ class Worlds(Mapping[str, Sequence[Any]]):
             cells[:, place] = text(column[rows])
         for place, column in enumerate(self._after.values(), own.stop):
             cells[:, place] = text(column[rows])
-        lines: list[list[Any]] = cells.tolist()
-        return lines
+        return cells.tolist()
 
     @cached_property
     def _places(self) -> Ints:

@@ -103,5 +103,4 @@ def _logs_of(factor: CompactFactor, worlds: Ints) -> Floats:
         if kinds.max(initial=0) >= 1 << 32:
             kinds = np.unique(kinds, return_inverse=True)[1]
     _, first, inverse = np.unique(kinds, return_index=True, return_inverse=True)
-    logs: Floats = np.array([factor.log_weight(worlds[:, k]) for k in first.tolist()])[inverse]
-    return logs
+    return np.array([factor.log_weight(worlds[:, k]) for k in first.tolist()])[inverse]

@@ -92,8 +92,7 @@ def _most_frequent(part: Tables) -> Ints:
     costs = costs[np.lexsort((costs, table))]
     first = np.flatnonzero(np.diff(costs, prepend=-1) | np.diff(table, prepend=-1))
     longest = first[np.lexsort((-np.diff(first, append=len(costs)), table[first]))]
-    defaults: Ints = costs[longest[np.diff(table[longest], prepend=-1) > 0]]
-    return defaults
+    return costs[longest[np.diff(table[longest], prepend=-1) > 0]]
 
 
 def _tuples(part: Tables, entries: Ints, top: int) -> tuple[int, ...]:

@@ -57,8 +57,7 @@ class _Pass:
     def cuts_before(self, gaps: Ints, most_bits: int) -> Ints:
         """Return the last cut that is narrow enough, at or before each gap."""
         narrow = np.flatnonzero(self.bits <= most_bits)
-        cuts: Ints = narrow[narrow.searchsorted(gaps, side="right") - 1]
-        return cuts
+        return narrow[narrow.searchsorted(gaps, side="right") - 1]
 
     def advance(
         self, flank: Flank | None, start: int, goal: int, most_bits: int
@@ -171,5 +170,4 @@ def _most_bits(
 
 def _flank_work(bits: Ints) -> Floats:
     """Return the work of carrying flanks of these sizes across one locus."""
-    work: Floats = 2.0 * (bits + 1) * 2.0 ** np.minimum(bits, 200)
-    return work
+    return 2.0 * (bits + 1) * 2.0 ** np.minimum(bits, 200)
