@@ -91,14 +91,6 @@ def activate(nodes: Nodes, arc: int, active: Ints) -> None:
         active[nodes.variable[child]] = child
 
 
-@helper
-def _draw(weights: Floats, random: Stream) -> int:
-    total = 0.0
-    for weight in weights:
-        total += weight
-    return categorical(weights, total, random)
-
-
 @kernel
 def _sample(
     nodes: Nodes,
@@ -114,10 +106,11 @@ def _sample(
         for v in order:
             node, active[v] = active[v], -1
             if node < 0:
-                world[v] = _draw(p.skipped[state_start[v] : state_start[v + 1]], random)
+                world[v] = categorical(p.skipped[state_start[v] : state_start[v + 1]], 1.0, random)
             else:
-                world[v] = _draw(p.share[nodes.arc_start[node] : nodes.arc_start[node + 1]], random)
-                activate(nodes, nodes.arc_start[node] + world[v], active)
+                first = nodes.arc_start[node]
+                world[v] = categorical(p.share[first : nodes.arc_start[node + 1]], 1.0, random)
+                activate(nodes, first + world[v], active)
 
 
 def samples(diagram: DecisionDiagram, given: Posterior, count: int, random: Stream) -> Ints:
