@@ -11,6 +11,7 @@ import contextlib
 import math
 import statistics
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -27,6 +28,10 @@ from orand.runtime.engine import Task, finish
 from orand.runtime.kernels import pinned
 from orand.search.costs import context_cache, weighted_degree
 from orand.search.costs.portfolio import minimise_tables
+from orand.search.costs.static_order import Style
+from orand.structure.annealed_order import annealed_order
+from orand.structure.dissection import dissection_order
+from orand.structure.pseudo_tree import pseudo_tree
 
 
 def nothing(*_, **__):
@@ -49,6 +54,22 @@ def at_the_cutoff(below, incumbent, _):
 
 def no_cache(tree, sizes, _):
     return context_cache.context_keys(tree, sizes, 0)
+
+
+def hypergraph_order(search, _):
+    if search._order is None:
+        order = yield from dissection_order(search._incumbent.tables, search._primal, smallest=1)
+        search._order = search._orders.best = order
+        search._tree = pseudo_tree(search._primal, order.variables)
+    return search._order.variables
+
+
+def also_from_dissection(tables, graph, order, work, heat, random):
+    dissected = yield from dissection_order(tables, graph, int(work), smallest=50)
+    found = [dissected]
+    for start in (order, dissected.variables):
+        found.append((yield from annealed_order(tables, graph, start, work / 2, heat, random)))
+    return min(filter(None, found), key=lambda each: each.cost)
 
 
 SEARCH = "orand.search.costs."
@@ -75,6 +96,16 @@ WITHOUT = {
     "large neighbourhoods": {
         "first_solutions._repeat": same_world,
         "neighbourhoods.Neighbourhoods.fuse": same_world,
+    },
+    # These three put something in the place of a technique, and show why the schedule does not.
+    "depth-first search, for AO*": {
+        "portfolio.Style": partial(Style, best_first=True, rising=False)
+    },
+    "min-fill trees, for hypergraph trees": {
+        "static_order.StaticSearch._better_order": hypergraph_order
+    },
+    "half the annealing, for that of hypergraph trees": {
+        "static_order.annealed_order": also_from_dissection
     },
 }
 
