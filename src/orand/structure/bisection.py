@@ -179,6 +179,7 @@ def _coarser(h: Hypergraph, rng: np.random.Generator) -> tuple[Hypergraph, Ints]
     count, component = len(h.weight), owners(h.component_start)
     room = (np.add.reduceat(h.weight, h.component_start[:-1]) // _CLUSTERS)[component]
     leader, load = np.arange(count), h.weight.copy()
+    expect(_PIN_WORK * len(h.pin))
     _cluster(h, rng.permutation(count), room, leader, load, np.zeros(count))
     leads = load > 0
     cluster = starts(leads)[leader]
@@ -192,7 +193,6 @@ def bisect(h: Hypergraph, share: float, random: Stream) -> Engine[Ints]:
     A side has at least this share of its component's weight, where that can be, and a vertex in
     any case. Each component must be connected, and have two vertices.
     """
-    expect(_PIN_WORK * _STARTS * len(h.pin))
     rng = np.random.default_rng(below(random, 1 << 30))
     levels, clusters = [h], []
     while True:
@@ -215,8 +215,9 @@ def bisect(h: Hypergraph, share: float, random: Stream) -> Engine[Ints]:
             empty_heap(count),
             zeros(4),
         )
+        expect(work := _PIN_WORK * max(tries, 1) * len(level.pin))
         _refine(level, split, side, share, tries, random)
-        yield 50_000 + _PIN_WORK * max(tries, 1) * len(level.pin)
+        yield 50_000 + work
         if not levels:
             return side
         side, tries = side[clusters.pop()], 0
