@@ -25,6 +25,12 @@ def preorder(parent: Ints) -> Ints:
     return depth_first(start[:-1], child, child[start[count] :])[0]
 
 
+def _smallest_first(tree: PseudoTree) -> Ints:
+    """Return a preorder that takes small subtrees first, which keeps the contexts of a chain short."""
+    by_size = np.argsort(tree.subtree_sizes(), kind="stable")
+    return by_size[preorder(np.append(positions(by_size), len(by_size))[tree.parent[by_size]])]
+
+
 def _smallest(trees: list[PseudoTree], sizes: Ints) -> PseudoTree:
     if len(trees) == 1:
         return trees[0]
@@ -75,7 +81,7 @@ def chosen_pseudo_tree(
 ) -> Engine[PseudoTree]:
     """Return the best of several pseudo trees of the named kind, which by default is min-fill.
 
-    A chain follows the variables' own order, unless that makes a large graph and the depth-first
+    A chain follows the variables' own order, unless that makes a large graph and a depth-first
     order of the min-fill tree a smaller one.
     """
     graph, sizes = primal_graph(tables), tables.sizes
@@ -92,7 +98,8 @@ def chosen_pseudo_tree(
         trees.append(chain(graph, np.arange(len(sizes)), memory))
         if trees[0].and_nodes(sizes).sum() > _SMALL_GRAPH:
             narrow = yield from _min_fill_tree(graph, seed, memory)
-            trees.append(chain(graph, preorder(narrow.parent), memory))
+            for variables in (preorder(narrow.parent), _smallest_first(narrow)):
+                trees = [_smallest([*trees, chain(graph, variables, memory)], sizes)]
     else:
         trees.append((yield from _min_fill_tree(graph, seed, memory)))
     return _smallest(trees, sizes)
