@@ -27,6 +27,7 @@ from orand.runtime.arrays import Floats, Ints, Numbers, full, owners, starts, ze
 from orand.runtime.budget import Budget
 from orand.runtime.engine import SLICE, Engine, slices
 from orand.runtime.kernels import expect, kernel, kernel_of
+from orand.runtime.stopping import heed
 from orand.runtime.whole_numbers import EXACT, as_decimal, product
 from orand.structure.buckets import BucketScheme, bucket_scheme
 from orand.structure.graph import primal_graph
@@ -215,7 +216,8 @@ class _Elimination:
                 array = tables.array(table)
                 array = array > 0 if table < self._plan.buckets.given else array
             factors.append(Potential(tuple(tables.scope_of(table).tolist()), array).along(cluster))
-            yield _TABLE
+            heed()
+        yield _TABLE * len(inputs)
         return factors
 
     def _stacked(self, chosen: Ints, cluster: list[int]) -> Numbers:
