@@ -25,6 +25,7 @@ from orand.runtime.engine import Engine
 from orand.runtime.stopping import heed
 
 _BYTES_A_PATH = 200  # besides its states; totals may be Python's integers
+_SHORT = 200  # variables
 
 
 class Outcomes(NamedTuple):
@@ -65,6 +66,7 @@ def outcomes(situation: Situation, budget: Budget) -> Engine[Outcomes]:
             last_read |= {variable: max(last_read[variable], step) for variable in part.scope}
     paths, is_exact = _Paths({}, np.zeros(1, utilities.values.dtype), np.zeros(1)), True
     random = np.random.default_rng(budget.seed)
+    share = min(max(_SHORT / (len(order) + 1), 1 / 16), 1)  # A long diagram gets a smaller sample.
     for step in range(-1, len(order)):
         if step >= 0:
             size = int(situation.tables.sizes[order[step]])
@@ -72,6 +74,7 @@ def outcomes(situation: Situation, budget: Budget) -> Engine[Outcomes]:
             # Python's integers sort so slowly that as many would stall the clock.
             is_quick = is_exact and paths.total.dtype != object
             wanted = settings.most_paths if is_quick else settings.thinned_paths
+            wanted = wanted if is_exact else int(wanted * share)
             most = max(min(room, wanted) // size, 1)
             if len(paths.total) > most:
                 paths, is_exact = _thinned(paths, most, random), False
