@@ -69,13 +69,15 @@ class RecursiveConditioning:
 
         with closing(Task(search.run(stats))) as running:
             while not running.done:
-                parts = improve(_ORDER_SHARE * running.spent or 1), running.advance(length)
                 threads = self._budget.threads if length > 2 * SLICE else 1
+                # Orders soon stop getting better, so further threads all go to the search.
+                work = _ORDER_SHARE * running.spent / threads
+                parts = improve(work or 1), running.advance(length)
                 with closing(together(parts, threads)) as both:
-                    for work in both:
+                    for step in both:
                         if is_all and not search.stopped and bounds != (bounds := search.bounds()):
                             self._record.bound(*bounds)
-                        yield work
+                        yield step
                         if running.done:
                             return
                 length *= 2
