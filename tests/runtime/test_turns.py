@@ -152,6 +152,29 @@ def test_an_error_on_any_thread_reaches_the_owner_of_its_schedule(overlaps):
     assert (len(caught), overlaps.done["other"]) == (1, 30)
 
 
+def test_an_interrupted_search_is_never_taken_for_finished(overlaps, monkeypatch):
+    caller, close, proofs = threading.get_ident(), Turns._close, []
+    monkeypatch.setattr(Turns, "_close", lambda self: time.sleep(0.05) or close(self))
+    interrupted = threading.Event()
+
+    def part():
+        while not interrupted.is_set():
+            if threading.get_ident() == caller:
+                interrupted.set()
+                raise KeyboardInterrupt
+            yield from overlaps.engine("part", 1)
+
+    def search():
+        yield from together([part(), part()], 2)
+        proofs.append("all parts have ended")
+
+    turns = Turns(lambda: False, 2)
+    turns.enter(search())
+    with pytest.raises(KeyboardInterrupt):
+        finish(turns.run())
+    assert not proofs
+
+
 def test_a_paused_job_outlives_the_schedules_that_advance_it(overlaps):
     task = Task(overlaps.pair("part", 40))
     while not task.done:

@@ -264,7 +264,8 @@ class Turns:
         It `may_own` the schedule if it could advance its owner. A schedule `is_due` if it would be
         next on one thread too.
         """
-        if not self._is_open or self._stop.is_set() or self._until():
+        # The condition of a schedule of one thread may read what its engine is changing.
+        if not self._is_open or self._stop.is_set() or (self._threads > 1 and self._until()):
             return []
         entries = sorted(self._entries[:], key=lambda each: each.clock)
         has_room = (may_own or self._threads > 1) and self._busy() < self._threads
@@ -281,8 +282,12 @@ class Turns:
         return []
 
     def _shared_turn(self, entry: _Entry, crew: Crew) -> None:
-        """An error is kept for the schedule's owner, unless it only ends a turn that is late."""
-        spent, stops, orders.stops = 0, orders.stops, self._stops
+        """An error is kept for the schedule's owner, unless it only ends a turn that is late.
+
+        After any exception, Ctrl-C too, the schedule stops at once. Another thread would take the
+        dead engine for one that has ended, and the owner its search for a proof.
+        """
+        spent, stops, orders.stops = None, orders.stops, self._stops
         try:
             spent = sum(self._turn(entry, min(settings.least_turn + self.total / 50, SLICE / 2)))
         except (Exception, Stopped) as error:
@@ -291,10 +296,10 @@ class Turns:
         finally:
             orders.stops = stops
             with crew.lock:
-                entry.runner = None
-                self._unreported, crew.has_changed = self._unreported + spent, True
-                if self._error or (self._threads > 1 and self._until()):
+                if spent is None or (self._threads > 1 and self._until()):
                     self._stop.set()
+                entry.runner = None
+                self._unreported, crew.has_changed = self._unreported + (spent or 0), True
                 if self._stop.is_set() or not self._entries:
                     crew.wake()
 
