@@ -1,12 +1,13 @@
 import contextlib
 import os
 
+import numba
 import pytest
 from hypothesis import HealthCheck, settings
 
 from orand.inference.costs.settings import settings as costs
 from orand.inference.settings import settings as sums
-from orand.runtime import turns
+from orand.runtime import dispatch, turns
 from orand.runtime.kernels import pinned
 from orand.runtime.settings import settings as runtime
 
@@ -21,6 +22,21 @@ def _compiled_by_default():
     """Tests run the code that large models run, unless they ask for `interpreted`."""
     with pinned(compiled=True):
         yield
+
+
+@pytest.fixture(autouse=True)
+def _only_declared_signatures(monkeypatch):
+    """`orand warm` compiles what the annotations declare, so a kernel may get nothing else."""
+    undeclared, load = [], dispatch._load
+
+    def checking(kernel, signature, with_cache):
+        if kernel.jobs and signature not in [tuple(map(numba.typeof, e)) for e in kernel.examples]:
+            undeclared.append((kernel.__module__, kernel.__name__, signature))
+        return load(kernel, signature, with_cache)
+
+    monkeypatch.setattr(dispatch, "_load", checking)
+    yield
+    assert not undeclared
 
 
 @pytest.fixture

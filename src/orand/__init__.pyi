@@ -73,5 +73,6 @@ from .queries.probability import probability as probability
 from .queries.sample import sample as sample
 from .queries.solutions import solutions as solutions
 from .queries.solve import solve as solve
+from .runtime.warming import warm as warm
 from .solvers.inquiry import Interrupted as Interrupted
 from .solvers.options import Options as Options

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from numba.core import event
 
 from orand.runtime import dispatch, kernel_cache
 
@@ -87,7 +88,7 @@ def test_an_edit_in_another_file_recompiles_the_caller(toy):
 
 
 def test_neither_a_move_nor_an_edit_to_other_code_recompiles(toy, tmp_path, monkeypatch):
-    assert not kernel_cache.holds(toy.imported().total)
+    assert not kernel_cache.holds(kernel_cache.folder_of(toy.imported().total))
     assert toy.run() == (106, True)
     toy.edit('"""A docstring."""', '"""Another."""\n    # A comment.\n')
     assert toy.run() == (106, False)
@@ -95,7 +96,7 @@ def test_neither_a_move_nor_an_edit_to_other_code_recompiles(toy, tmp_path, monk
     (tmp_path / "elsewhere").mkdir()
     shutil.move(toy.folder, tmp_path / "elsewhere" / "toy")
     monkeypatch.syspath_prepend(tmp_path / "elsewhere")
-    assert kernel_cache.holds(toy.imported().total)
+    assert kernel_cache.holds(kernel_cache.folder_of(toy.imported().total))
     assert toy.run() == (106, False)
 
 
@@ -128,6 +129,18 @@ def test_a_disk_that_fills_costs_only_the_cache(toy, monkeypatch):
         patch.setattr("os.replace", full)
         assert toy.run() == (106, False)
     assert toy.run() == (106, True)
+
+
+def test_a_cache_that_can_only_be_read_is_used(toy, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(30, "Read-only file system")
+
+    assert toy.run() == (106, True)
+    for writer in ("os.utime", "os.mkdir", "os.replace", "orand.runtime.kernel_cache.locked"):
+        monkeypatch.setattr(writer, refuse)
+    with event.install_recorder("numba:compile") as compiled:
+        assert toy.run() == (106, False)
+    assert not compiled.buffer
 
 
 def test_each_type_of_argument_gets_its_own_code(toy):

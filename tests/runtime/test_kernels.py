@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 
 TINY = """
 import sys, orand
@@ -14,8 +15,19 @@ LARGE = """
 import numpy as np
 from orand.model.tables import pack
 from orand.structure.graph import primal_graph
-chain = pack(np.full(100_000, 2), [([v, v + 1], np.zeros(4)) for v in range(99_999)], float)
-print(primal_graph(chain).neighbours(7).tolist())
+wide = pack(np.full(2000, 1), [(np.arange(v, v + 30), np.zeros(1)) for v in range(1971)] * 9, float)
+print(primal_graph(wide).neighbours(0)[[5, 7]].tolist())
+"""
+MANY_SMALL = """
+import sys
+import numpy as np
+from orand.model.tables import pack
+from orand.runtime import compile_queue
+from orand.structure.graph import primal_graph
+chain = pack(np.full(1000, 2), [([v, v + 1], np.zeros(4)) for v in range(999)], float)
+while not compile_queue.is_used():
+    neighbours = primal_graph(chain).neighbours(7).tolist()
+print(neighbours, "numba" in sys.modules)
 """
 
 
@@ -36,10 +48,26 @@ def test_first_runs_at_once_compile_a_kernel_once(tmp_path):
     assert len(list(tmp_path.rglob("*.nbc"))) == 1
 
 
+def test_small_calls_never_wait_and_what_they_order_outlives_them(tmp_path):
+    assert start(MANY_SMALL, tmp_path).communicate() == ("[6, 8] False\n", "")
+    give_up = time.monotonic() + 120
+    while not any(tmp_path.rglob("seal")):
+        assert time.monotonic() < give_up
+        time.sleep(0.1)
+    assert start(LARGE, tmp_path).communicate() == ("[6, 8]\n", "")
+
+
+def test_a_process_may_be_left_to_compile_for_itself(tmp_path):
+    out, err = start(LARGE, tmp_path, ORAND_COMPILERS="0").communicate()
+    assert out == "[6, 8]\n" and "compiling" in err
+    assert not (tmp_path / "queues").exists()
+
+
 def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
     (tmp_path / "file").touch()
     assert start(LARGE, tmp_path / "file" / "cache").communicate()[0] == "[6, 8]\n"
 
 
 def test_numba_can_be_switched_off(tmp_path):
-    assert start(LARGE, tmp_path, NUMBA_DISABLE_JIT="1").communicate() == ("[6, 8]\n", "")
+    program = TINY.replace("answer =", "import orand.runtime.tiers as t; t.expect(1e12); answer =")
+    assert start(program, tmp_path, NUMBA_DISABLE_JIT="1").communicate() == ("exact False\n", "")

@@ -11,7 +11,6 @@ A decimal m * 10^e is correctly rounded by one operation when m < 2^53 and |e| <
 import contextlib
 import functools
 import itertools
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, NamedTuple, TypeAlias
@@ -23,7 +22,7 @@ from orand.formats.room import Growing, claim
 from orand.model.batches import chunks
 from orand.runtime.arrays import Flags, Floats, Floats2D, Ints, Numbers, starts, zeros
 from orand.runtime.clock import off_the_clock
-from orand.runtime.kernels import expect, inline, kernel
+from orand.runtime.kernels import inline, kernel
 from orand.runtime.signatures import READ_ONLY
 
 COMPILE_FROM = 30_000  # bytes; below, Python needs under a millisecond
@@ -160,11 +159,10 @@ def scan_batch(pieces: Sequence[bytes], separators: bytes = b"", *, whole: bool)
     """Return the numbers of several texts in one step, which takes several times their memory."""
     convert, dtype = (_clipped, np.int64) if whole else (float, np.float64)
     lengths = np.fromiter(map(len, pieces), np.int64, len(pieces))
-    if lengths.sum() < COMPILE_FROM:
+    if lengths.sum() < COMPILE_FROM or not _scan_words.is_at_hand():
         split = [spaced(piece, separators) for piece in pieces]
         words = [word for piece in split for word in piece]
         return Scanned(_converted(words, convert, dtype), starts(list(map(len, split))))
-    expect(math.inf)
     data = b" ".join([*pieces, b""])  # so a blank ends every word
     text, bounds = np.frombuffer(data, np.uint8), starts(lengths + 1)
     blank = np.zeros(256, np.bool_)

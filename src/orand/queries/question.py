@@ -14,6 +14,7 @@ from orand.model.errors import InputError
 from orand.model.evidence import Evidence, evidence_of
 from orand.model.networks import MarkovNetwork, Model
 from orand.runtime.clock import now, off_the_clock
+from orand.runtime.tiers import Asking
 from orand.solvers.inquiry import Inquiry, expect_model
 from orand.solvers.options import Options, indivisible, intervening, is_divided
 
@@ -76,6 +77,10 @@ class Question(ABC, Generic[M, A]):
 
     def ask(self, model: Model, options: Mapping[str, Any]) -> A | ByRows:
         """Check the model, the arguments and the options, and answer in the form that suits."""
+        with Asking(self.name):
+            return self._ask(model, options)
+
+    def _ask(self, model: Model, options: Mapping[str, Any]) -> A | ByRows:
         if isinstance(model, DynamicNetwork) and options.get("series") is not None:
             with off_the_clock():
                 from orand.batch.series.asking import ask_series

@@ -27,6 +27,7 @@ from orand.runtime import addresses, kernel_cache
 from orand.runtime.clock import off_the_clock
 from orand.runtime.fingerprint import fingerprint
 from orand.runtime.loader import on_loader_thread
+from orand.runtime.signatures import kind_of
 
 TESTED = tuple(f"0.{minor}" for minor in range(62, 69))  # each with its bug-fix releases
 
@@ -46,7 +47,9 @@ def is_tested(version: str) -> bool:
 OVERRIDES = is_tested(numba.__version__) and os.environ.get("ORAND_PLAIN_NUMBA", "") in ("", "0")
 
 _PROCESSOR = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
-_COMPILER = [numba.__version__, np.__version__, _PUBLIC_OPTIONS, _PROCESSOR]
+if (_FEATURES := numba.config.CPU_FEATURES) is None:
+    _FEATURES = llvmlite.binding.get_host_cpu_features().flatten()
+_COMPILER = [numba.__version__, np.__version__, _PUBLIC_OPTIONS, _PROCESSOR, _FEATURES]
 if OVERRIDES:
     from orand.runtime import compilers
 
@@ -61,6 +64,19 @@ def dispatchers(kernel: Any, *, entry: bool) -> tuple[Any, Any]:
     # Numba would load a callee's files unchecked, so callers get a dispatcher that has none.
     uncached = _jit(kernel)
     return _Plain(kernel, uncached), uncached
+
+
+def is_stored(folder: Path, args: tuple[Any, ...]) -> bool:
+    """Return whether a kernel's folder holds its code for such arguments."""
+    return kernel_cache.is_intact(_variant(folder, tuple(map(numba.typeof, args))))
+
+
+def compile_for(dispatcher: Any, args: tuple[Any, ...]) -> None:
+    """Do what a first call with these arguments would, short of running the kernel."""
+    if OVERRIDES:
+        dispatcher.compile(tuple(map(numba.typeof, args)))
+    else:
+        dispatcher.dispatcher_for(args)
 
 
 def type_as(kind: type, dispatcher_of: Callable[[Any], Any]) -> None:
@@ -86,12 +102,12 @@ class _Plain:
             bound = self._parameters.bind(*args, **kwargs)
             bound.apply_defaults()
             args = bound.args
-        if (jitted := self._by_kind.get(kind := _kind(args))) is None:
-            jitted = self._by_kind[kind] = self._dispatcher_for(args)
+        if (jitted := self._by_kind.get(kind := kind_of(args))) is None:
+            jitted = self._by_kind[kind] = self.dispatcher_for(args)
         return jitted(*args)
 
     @on_loader_thread
-    def _dispatcher_for(self, args: tuple[Any, ...]) -> Any:
+    def dispatcher_for(self, args: tuple[Any, ...]) -> Any:
         signature = tuple(map(numba.typeof, args))
         if signature not in self._by_signature:
             cached = _load(self._kernel, signature, lambda: _jit(self._kernel, cache=True))
@@ -100,22 +116,15 @@ class _Plain:
         return self._by_signature[signature]
 
 
-def _kind(value: Any) -> object:
-    """Return a key that tells apart what `numba.typeof` does, in a fraction of its time."""
-    if isinstance(value, np.ndarray):
-        return value.dtype, value.ndim, value.flags.num
-    if isinstance(value, tuple):
-        return type(value), *map(_kind, value)
-    return type(value), type(value) is int and value >= 1 << 63
-
-
 def _overridden(kernel: Any, entry: bool) -> Any:
     pipeline = compilers.KernelCompiler if entry else compilers.HelperCompiler
     jitted = _jit(kernel, pipeline_class=pipeline, no_cpython_wrapper=not entry, **_PRIVATE_OPTIONS)
-    compile_for = jitted.compile
+    numbas_compile = jitted.compile
 
     def with_cache() -> Any:
         jitted.enable_caching()
+        # Numba would first import all that compiling needs, which takes as long as Numba itself.
+        jitted._cache.load_overload = jitted._cache._load_overload
         return jitted
 
     def compile_once(signature: Signature) -> Any:
@@ -123,7 +132,7 @@ def _overridden(kernel: Any, entry: bool) -> Any:
         signature = tuple(map(numba.types.unliteral, signature))
         if entry and signature not in jitted.overloads and not _load(kernel, signature, with_cache):
             jitted._cache.disable()
-        return compile_for(signature)
+        return numbas_compile(signature)
 
     jitted.compile = compile_once
     jitted._compile_for_args = on_loader_thread(jitted._compile_for_args)
@@ -138,10 +147,10 @@ def _load(kernel: Any, signature: Signature, with_cache: Callable[[], Any]) -> A
     dispatcher, or None if the disk failed, which costs the cache and not the answer.
     """
     addresses.require(*addresses.COMPILER)
-    variant = kernel_cache.folder_of(kernel) / fingerprint(_COMPILER, list(map(_layout, signature)))
+    variant = _variant(kernel_cache.folder_of(kernel), signature)
     with contextlib.suppress(OSError), kernel_cache.checked(variant) as holds_code:
         if not holds_code:
-            _announce()
+            _warn_if_untested()
         with Locator.pointing(kernel.__wrapped__, variant):
             jitted = with_cache()
         with _collecting_rarely():
@@ -149,8 +158,12 @@ def _load(kernel: Any, signature: Signature, with_cache: Callable[[], Any]) -> A
         if jitted.stats.cache_misses[signature]:
             kernel_cache.seal(variant)
         return jitted
-    _announce()
+    _warn_if_untested()
     return None
+
+
+def _variant(folder: Path, signature: Signature) -> Path:
+    return folder / fingerprint(_COMPILER, list(map(_layout, signature)))
 
 
 def _layout(kind: Any) -> object:
@@ -199,8 +212,7 @@ class Locator:
 
 
 @functools.cache
-def _announce() -> None:
-    log.warning("orand: compiling kernels; this takes some seconds, on their first use only")
+def _warn_if_untested() -> None:
     if not is_tested(numba.__version__):
         log.warning(
             "orand: under Numba %s searches are several times slower than under %s",

@@ -14,6 +14,7 @@ import contextlib
 import hashlib
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -32,16 +33,26 @@ def root() -> Path:
     return platformdirs.user_cache_path("orand")
 
 
+def switches() -> list[str | None]:
+    """Return what, besides a kernel's own code and the compiler, decides its machine code."""
+    return [*map(os.environ.get, _CHANGE_THE_CODE), sys.implementation.cache_tag]
+
+
 def folder_of(kernel: Any) -> Path:
     """Return the folder of a kernel's variants, which need not exist."""
-    switches = [os.environ.get(name) for name in _CHANGE_THE_CODE]
-    digest = fingerprint(kernel, switches, sys.implementation.cache_tag)
-    return root() / "kernels" / f"{kernel.__module__}.{kernel.__name__}-{digest}"
+    name = f"{kernel.__module__}.{kernel.__name__}-{fingerprint(kernel, switches())}"
+    return root() / "kernels" / name
 
 
-def holds(kernel: Any) -> bool:
-    """Return whether a kernel has been compiled before, without importing Numba."""
-    return any(folder_of(kernel).glob(f"*/{_SEAL}"))
+def holds(folder: Path) -> bool:
+    """Return whether a kernel's folder has any variant, which can be told without Numba."""
+    return any(folder.glob(f"*/{_SEAL}"))
+
+
+def check_writable() -> None:
+    """Raise OSError unless code can be stored."""
+    root().mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=root()).close()
 
 
 def _checksum(variant: Path) -> bytes:
@@ -52,25 +63,48 @@ def _checksum(variant: Path) -> bytes:
     return digest.hexdigest().encode()
 
 
+def is_intact(variant: Path) -> bool:
+    """Return whether a variant's folder holds code that matches its seal."""
+    try:
+        return (variant / _SEAL).read_bytes() == _checksum(variant)
+    except OSError:
+        return False
+
+
+@contextlib.contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Hold a file's lock during the block, which is told False if another process has it."""
+    # The filelock package would deadlock with `forks`, since its own hook holds up releases.
+    with path.open("wb") as file:
+        is_free = True
+        try:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(file.fileno(), msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:  # some network file systems have no locks
+            is_free = not isinstance(error, BlockingIOError | PermissionError)
+        yield is_free
+
+
 @contextlib.contextmanager
 def checked(variant: Path) -> Iterator[bool]:
-    """Make and lock a variant's folder, and empty it if it is damaged.
+    """Tell the block whether a variant's folder holds code, and else lock and empty the folder.
 
-    The block is told whether the folder holds any code. OSError means that it cannot be used.
+    Intact code is only read, so a cache need not be writable. OSError means that it cannot be used.
     """
+    if is_intact(variant):
+        with contextlib.suppress(OSError):
+            os.utime(variant)  # so that no other version sheds it
+        yield True
+        return
     variant.mkdir(parents=True, exist_ok=True)
-    with (variant / "lock").open("wb") as lock:
-        # The filelock package would deadlock with `forks`, since its own hook holds up releases.
-        if sys.platform != "win32":
-            import fcntl
-
-            with contextlib.suppress(OSError):  # some network file systems have no locks
-                fcntl.flock(lock, fcntl.LOCK_EX)
-        try:
-            intact = (variant / _SEAL).read_bytes() == _checksum(variant)
-        except OSError:
-            intact = False
-        if not intact:
+    with locked(variant / "lock"):
+        if not (intact := is_intact(variant)):
             for path in [variant / _SEAL, *variant.glob("*.nb[ic]*")]:
                 path.unlink(missing_ok=True)
         yield intact

@@ -1,9 +1,9 @@
 """The one way into Numba.
 
-A kernel is a plain function over numbers, arrays and NamedTuples of arrays. A process starts by
-interpreting its kernels, so that a tiny model needs no compiler, and turns to compiled code for
-good once interpreting has cost, or is expected to cost, more than loading it would
-(or, for a kernel that is not yet on disk, a good part of what compiling would).
+A kernel is a plain function over numbers, arrays and NamedTuples of arrays, whose annotations are
+its signatures. A process starts by interpreting its kernels, so that a tiny model needs no
+compiler. Once `tiers` finds it worth while, each is loaded from disk, or is queued for other
+processes to compile. A call waits for that only if interpreting would take longer.
 
 Kernels release the GIL and allocate nothing: the caller owns every array, which makes memory
 predictable and lets Numba drop reference counting from inner loops.
@@ -11,56 +11,28 @@ predictable and lets Numba drop reference counting from inner loops.
 
 import functools
 import os
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from orand.runtime import addresses, kernel_cache, signatures
+from orand.runtime import addresses, kernel_cache, signatures, tiers
 from orand.runtime.clock import off_the_clock
 from orand.runtime.lazy import cached_property
-from orand.runtime.loader import on_loader_thread
+from orand.runtime.loader import in_background, on_loader_thread
 from orand.runtime.stopping import heed
+from orand.runtime.tiers import expect as expect
+from orand.runtime.tiers import pinned as pinned
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-SLOWDOWN = 200  # interpreted against compiled, roughly
-WARM_PATIENCE = 0.01  # seconds of interpreting, before kernels that are on disk are loaded
-COLD_PATIENCE = 0.25  # and before the others are compiled
-
+_BETWEEN_LOOKS = 0.1  # seconds, between two looks for a kernel's code on disk
 _NEVER_COMPILE = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
-
-
-class _Tier:
-    spent = 0.0
-    worst = 0.0  # the most that interpreting has cost, or has been expected to
-    pinned: bool | None = None
-
-
-_tier = _Tier()
-
-
-def expect(work: float) -> None:
-    """Announce that kernels are about to do this many units of work (see `engine`).
-
-    If interpreting them would take too long, the process turns to compiled code.
-    """
-    if _tier.worst <= COLD_PATIENCE and _tier.pinned is None:
-        _tier.worst = max(_tier.worst, _tier.spent + work * SLOWDOWN * 1e-9)
-
-
-@contextmanager
-def pinned(*, compiled: bool) -> Iterator[None]:
-    """Run every kernel compiled, or every kernel interpreted, whatever the work."""
-    before, _tier.pinned = _tier.pinned, compiled
-    try:
-        yield
-    finally:
-        _tier.pinned = before
 
 
 class _Nesting(threading.local):
@@ -85,12 +57,14 @@ class Kernel(Generic[P, R]):
         self._function, self._numbers = function, numbers
         self._entry, self.jit_options = entry, options
         self._dispatchers: tuple[Any, Any] | None = None  # for Python, and for other kernels
+        self._compiled: set[object] = set()  # the kinds of arguments that are not interpreted
+        self._is_complete, self._next_look = False, 0.0
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if _nesting.interpreting:
             return self._function(*args, **kwargs)
         heed()
-        if self._runs_compiled():
+        if self._runs_compiled(args):
             result: R = (self._dispatchers or self._build())[0](*args, **kwargs)
             return result
         started = time.thread_time()
@@ -100,42 +74,102 @@ class Kernel(Generic[P, R]):
                 return self._function(*args, **kwargs)
         finally:
             _nesting.interpreting = False
-            if _tier.pinned is None:
-                _tier.spent += time.thread_time() - started
-                expect(0)
+            tiers.charge(self, time.thread_time() - started)
 
     @cached_property
     def examples(self) -> list[tuple[Any, ...]]:
         """Arguments for each of the signatures that the annotations declare."""
         return signatures.examples(self._function, self._numbers)
 
-    def _runs_compiled(self) -> bool:
-        if not self._entry or _NEVER_COMPILE:
+    @cached_property
+    def jobs(self) -> dict[str, object]:
+        """The name of each signature in the queue of the compilers, and its kind of arguments."""
+        package, _, module = self._function.__module__.partition(".")
+        kinds = map(signatures.kind_of, self.examples if package == "orand" else ())
+        return {f"{module}.{self._function.__name__}.{n}": kind for n, kind in enumerate(kinds)}
+
+    def is_stored(self, args: tuple[Any, ...]) -> bool:
+        """Return whether the disk has code for such arguments. If it may, Numba is imported."""
+        if not kernel_cache.holds(self._folder):
             return False
-        if _tier.pinned is not None:
-            return _tier.pinned
-        return _tier.worst > COLD_PATIENCE or (_tier.worst > WARM_PATIENCE and self._can_be_loaded)
+        self._build()
+        return bool(_dispatch().is_stored(self._folder, args))
+
+    def compile(self, args: tuple[Any, ...]) -> None:
+        """Compile and store the code for such arguments."""
+        on_loader_thread(_dispatch().compile_for)(self._build()[0], args)
 
     @cached_property
-    def _can_be_loaded(self) -> bool:
+    def _folder(self) -> Path:
+        return kernel_cache.folder_of(self)
+
+    def is_at_hand(self) -> bool:
+        """Return whether the code is on disk, and else order it. For a caller with another way."""
+        expect(tiers.WORTH_COMPILING / tiers.SLOWDOWN * 2e9)
+        return self._runs_compiled(self.examples[0], may_wait=False)
+
+    def _runs_compiled(self, args: tuple[Any, ...], *, may_wait: bool = True) -> bool:
+        if not self._entry or _NEVER_COMPILE:
+            return False
+        if tiers.state.pinned is not None:
+            return tiers.state.pinned
+        if self._is_complete:
+            return True
+        if tiers.state.process.worst <= tiers.WORTH_LOADING:
+            return False
+        if (kind := signatures.kind_of(args)) in self._compiled:
+            return True
         with off_the_clock():
-            return kernel_cache.holds(self) and addresses.left(*addresses.COMPILER) >= 0
+            if not self._can_be_loaded(args) and self._goes_without(kind, may_wait):
+                return False
+            self._compiled.add(kind)
+            self._is_complete = self._compiled.issuperset(self.jobs.values())
+        return True
+
+    def _can_be_loaded(self, args: tuple[Any, ...]) -> bool:
+        if time.monotonic() < self._next_look:
+            return False
+        if kernel_cache.holds(self._folder) and addresses.left(*addresses.COMPILER) >= 0:
+            if not _dispatch.cache_info().currsize and _queue_is_used() and tiers.is_small():
+                in_background(_dispatch)  # the code has only just come, in a run of small questions
+            elif self.is_stored(args):
+                return True
+        self._next_look = time.monotonic() + _BETWEEN_LOOKS
+        return False
+
+    def _goes_without(self, kind: object, may_wait: bool) -> bool:
+        """Queue the code, which is not on disk, and return whether to interpret meanwhile."""
+        if tiers.state.process.worst <= tiers.WORTH_COMPILING:
+            return True
+        from orand.runtime import compile_queue, forecast
+
+        job = next((job for job, own in self.jobs.items() if own == kind), None)
+        if job and (not may_wait or tiers.can_interpret(self)) and compile_queue.order(job):
+            return True
+        if job:
+            forecast.wait_for(job)
+        return False
 
     @on_loader_thread
     def _build(self) -> tuple[Any, Any]:
         if self._dispatchers is None:
-            self._dispatchers = _import_numba()(self, entry=self._entry)
+            self._dispatchers = _dispatch().dispatchers(self, entry=self._entry)
         return self._dispatchers
 
 
 @functools.cache
-def _import_numba() -> Callable[..., tuple[Any, Any]]:
-    """Return the function that makes dispatchers, once Numba knows how to call a `Kernel`."""
+def _dispatch() -> Any:
+    """Return the module `dispatch`, once Numba knows how to call a `Kernel`."""
     addresses.require(*addresses.COMPILER)
-    from orand.runtime.dispatch import dispatchers, type_as
+    from orand.runtime import dispatch
 
-    type_as(Kernel, lambda callee: callee._build()[1])
-    return dispatchers
+    dispatch.type_as(Kernel, lambda callee: callee._build()[1])
+    return dispatch
+
+
+def _queue_is_used() -> bool:
+    queue = sys.modules.get("orand.runtime.compile_queue")
+    return queue is not None and bool(queue.is_used())
 
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:

@@ -5,6 +5,7 @@ Numba is lost in a callback or leaves its tables half filled. So Ctrl-C ends onl
 load runs to its end, and serves the next question.
 """
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable
@@ -44,6 +45,18 @@ def on_loader_thread(load: Callable[P, R]) -> Callable[P, R]:
             return load(*args, **kwargs)
 
     return off_the_clock()(awaited(guarded))
+
+
+def in_background(load: Callable[[], object]) -> None:
+    """Begin a load that nobody waits for, unless one is running. Whoever needs it repeats it."""
+
+    def run() -> None:
+        with contextlib.suppress(Exception), fork_guard(), _one_at_a_time:
+            load()
+
+    if not is_loading():
+        with contextlib.suppress(RuntimeError):  # the system may allow no further thread
+            _Loader(target=run, name="orand-loader").start()
 
 
 def awaited(load: Callable[P, R]) -> Callable[P, R]:

@@ -12,8 +12,8 @@ from typing import Any
 from llvmlite import ir as llvm
 from numba import types
 from numba.core import analysis, cgutils, ir
-from numba.extending import models, register_model
 from numba.core.lowering import Lower
+from numba.extending import models, register_model
 
 _WORD = llvm.IntType(64)
 _ZERO = _WORD(0)
@@ -58,8 +58,8 @@ class LeanLower(Lower):  # type: ignore[misc]
     def init(self) -> None:
         super().init()
         # A variable needs no stack if its one assignment is lowered, and run, before every use.
-        found, graph = analysis.compute_use_defs(self.blocks), analysis.compute_cfg_from_blocks(self.blocks)
-        dominators = graph.dominators()
+        found = analysis.compute_use_defs(self.blocks)
+        dominators = analysis.compute_cfg_from_blocks(self.blocks).dominators()
         assignments = [
             (statement.target.name, label)
             for label, block in self.blocks.items()
@@ -80,7 +80,9 @@ class LeanLower(Lower):  # type: ignore[misc]
             address = getattr(self._blk_local_varmap.get(expression.value.name), "address", None)
             if address and expression.attr in getattr(owner, "fields", ()):
                 place = owner.fields.index(expression.attr)
-                return self.context.cast(self.builder, self._field(address, place), owner[place], kind)
+                return self.context.cast(
+                    self.builder, self._field(address, place), owner[place], kind
+                )
         return super().lower_expr(kind, expression)
 
     def _field(self, address: Any, place: int) -> Any:

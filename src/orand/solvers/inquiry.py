@@ -16,6 +16,7 @@ from orand.runtime.budget import peak_memory
 from orand.runtime.engine import Engine
 from orand.runtime.memory import Ledger
 from orand.runtime.stopping import Stopped, deadline_at
+from orand.runtime.tiers import Asking
 from orand.solvers.options import Options, Progress, amount, budget_of, settings_of
 from orand.solvers.settings import settings
 
@@ -60,7 +61,7 @@ class Inquiry:
         divisible: bool = False,
     ) -> None:
         """Check the options. Only a `divisible` question takes an executor or a checkpoint."""
-        self.budget = budget_of(options)
+        self._question, self.budget = question, budget_of(options)
         self.cap = self.budget.memory_cap
         self._ledger = None if self.cap is None else Ledger(self.cap, lenient=lenient.get())
         self.settings = settings_of(question, options, methods, divisible=divisible)
@@ -106,6 +107,7 @@ class Inquiry:
             if self.division:
                 self.division.open()
             with (
+                Asking(self._question, self.budget.time),
                 suppress(Stopped),
                 deadline_at(self.budget.started + self.budget.time + settings.grace),
             ):

@@ -11,7 +11,7 @@ import numpy as np
 
 from orand.runtime.arrays import Floats, Ints2D
 from orand.runtime.engine import SLICE, Engine
-from orand.runtime.kernels import helper, inline, kernel
+from orand.runtime.kernels import expect, helper, inline, kernel
 from orand.runtime.randomness import Stream, below
 from orand.structure.contraction_tree import step_cost
 from orand.structure.tree_core import Core, count_bits, entries_of
@@ -112,10 +112,12 @@ def anneal(core: Core, work: float, cap: float, random: Stream, hot: float) -> E
     steps = len(core.children)
     scratch = np.empty(2 * steps + 1), np.empty(steps), np.empty(_QUANTILES)
     a = _Annealing(*scratch, core.children.copy(), np.full(1, np.inf), random)
-    _measure(core, a, cap)
     per_sweep = steps * (16 + len(core.weight))
+    expect(per_sweep)
+    _measure(core, a, cap)
     stages = max(_STAGES, int(work / SLICE))
     sweeps = int(work / stages / per_sweep) + 1
+    expect(stages * sweeps * per_sweep)
     for heat in np.linspace(hot, _COLD, stages).tolist():
         np.exp(_EXPONENTIAL * heat, out=a.tolerance)
         _sweep(core, a, cap, sweeps)

@@ -83,7 +83,7 @@ def _bit_places(sizes: Ints) -> tuple[Ints, Ints]:
 
 def core_of(leaves: Leaves, tree: Tree) -> Core:
     """Return the core of a tree, which has at most about MOST_LEAVES leaves."""
-    expect(1e7)
+    expect(10 * len(tree.children))
     settled = _settled_nodes(tree)
     steps = np.flatnonzero(~settled)
     children = tree.children[steps - tree.leaves]
