@@ -123,12 +123,19 @@ def _with_paths(values: Iterable[Any], files: Files) -> list[Any]:
     return [files.path(value) if value in _FILES else value for value in values]
 
 
+def inputs_of(verb: Verb, files: Files) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments and the keywords of a verb in Python, less its evidence."""
+    keywords = dict(zip(verb.keywords, _with_paths(verb.keywords.values(), files)))
+    if "start" in keywords:
+        keywords["start"] = json.loads(keywords["start"].read_text())["assignment"]
+    return _with_paths(verb.arguments, files), keywords
+
+
 def in_python(name: str, files: Files, **limits: Any) -> Callable[[], Any]:
     verb, word = VERBS[name], name.split()[0]
     load = files.gates if verb.model == "gates" else partial(orand.load, files.path(verb.model))
     evidence = files.path("rows.csv" if files.shape.rows else "evidence.evid")
-    arguments = _with_paths(verb.arguments, files)
-    keywords = dict(zip(verb.keywords, _with_paths(verb.keywords.values(), files)))
+    arguments, keywords = inputs_of(verb, files)
     call = CALLS.get(name) or CALLS.get(word) or getattr(orand, word)
 
     def action() -> Any:
@@ -138,8 +145,6 @@ def in_python(name: str, files: Files, **limits: Any) -> Callable[[], Any]:
                 orand.read_rows if files.shape.rows else partial(orand.load_evidence, model=model)
             )
             options["given"] = read(evidence)
-        if "start" in options:
-            options["start"] = json.loads(options["start"].read_text())["assignment"]
         try:
             return "done" if (result := call(model, *arguments, **options)) is None else result
         except orand.InputError as refusal:

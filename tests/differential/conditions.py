@@ -114,7 +114,9 @@ THRESHOLDS = {
     ),
     **lowered(learning, whole_work=[0], gate_entries=[4], ground_tables=[1], threaded_tables=[1]),
     **lowered(learning, ground_table_work=[0, 1e9]),
-    **lowered(series, most_held=[1, 40], most_products=[8]),
+    **lowered(
+        series, most_held=[1, 40], most_entries=[8], most_folded=[0], least_lanes=[1], part_work=[1]
+    ),
     **lowered(chunks, entries=[3]),
     **lowered(problems, maximised=[1], small=[1, 8], least_gates=[2], chain_excess=[0, 0.002]),
     **lowered(

@@ -73,7 +73,7 @@ def _must_prove(case):
     limited = case.get("stop") or "time" in options or "gap" in options or "worlds" in options
     limited = limited or case.get("listener") == "stops"
     # A series whose steps do not fit is estimated.
-    is_wide = "SeriesSettings.most_products" in case.get("thresholds", {})
+    is_wide = "SeriesSettings.most_entries" in case.get("thresholds", {})
     limited = limited or ("series" in case["arguments"] and (is_wide or options.get("memory")))
     # Dynamic search stops, with true bounds, when its trail outgrows the memory.
     limited = limited or (options.get("order") == "dynamic" and "KB" in options.get("memory", ""))

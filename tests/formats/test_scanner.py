@@ -60,7 +60,6 @@ def test_the_kernel_rounds_correctly():
 
 def test_the_kernels_stay_inside_their_arrays(interpreted, monkeypatch):
     monkeypatch.setattr(scanner, "COMPILE_FROM", 0)
-    monkeypatch.setattr(scanner, "expect", lambda work: None)
     words = [*hard_decimals(np.random.default_rng(1), 20), "1", "2"]
     assert scan_floats([" ".join(words).encode()]).values.tolist() == list(map(float, words))
     for last in (b"-", b"1e", b"1e+", b".", b"x"):

@@ -8,7 +8,7 @@ import pytest
 
 import orand
 from benchmarks.shapes import SHAPES, Files
-from benchmarks.wide import CALLS, VERBS
+from benchmarks.wide import CALLS, VERBS, inputs_of
 from orand.runtime.memory import DoesNotFit, Ledger, floored, require, settings
 from tests.differential.conditions import conditions
 
@@ -41,20 +41,24 @@ def files(request, tmp_path_factory):
 
 
 @settings.override(floor=MB)
-@pytest.mark.parametrize("name", [name for name in VERBS if name not in CALLS])
+@pytest.mark.parametrize(
+    "name", [name for name in VERBS if not {name, name.split()[0]} & set(CALLS)]
+)
 def test_a_question_keeps_within_the_needs_that_it_states(files, name):
     """Refusals lead to the least cap, where every need on the way counts and little else runs."""
     verb, megabytes = VERBS[name], 1
+    arguments, keywords = inputs_of(verb, files)
 
     def ask():
         model = orand.load(files.path(verb.model))
-        given = orand.load_evidence(files.path("evidence.evid"), model) if verb.evidence else None
+        options = {"memory": megabytes * MB, "time": 0.2, "threads": 1, **keywords}
+        if verb.evidence and not name.startswith("estimate"):
+            options["given"] = orand.load_evidence(files.path("evidence.evid"), model)
         gc.collect(0)
         tracemalloc.reset_peak()  # readers are held to their claims in tests/formats
-        limits = {"memory": megabytes * MB, "time": 0.2, "threads": 1}
         with conditions({}):  # whose clock counts work
             try:
-                getattr(orand, name.split()[0])(model, *verb.arguments, given=given, **limits)
+                getattr(orand, name.split()[0])(model, *arguments, **options)
             except orand.InputError as refusal:
                 if stated := re.search(r"this question needs about (\d+) MB", str(refusal)):
                     return int(stated[1])

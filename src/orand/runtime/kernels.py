@@ -146,6 +146,7 @@ class Kernel(Generic[P, R]):
         job = next((job for job, own in self.jobs.items() if own == kind), None)
         if job and (not may_wait or tiers.can_interpret(self)) and compile_queue.order(job):
             return True
+        addresses.require(*addresses.COMPILER)
         if job:
             forecast.wait_for(job)
         return False

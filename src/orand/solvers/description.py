@@ -140,7 +140,9 @@ def _facts(model: Model, evidence: Evidence, inquiry: Inquiry) -> Iterator[dict[
     if isinstance(model, DecisionDiagram):
         if inquiry.settings.tree is not None:
             raise InputError("a compiled diagram keeps the tree that it was compiled with")
-        depths = path_sums(model.forest.order[::-1], model.parent, np.ones(len(model.parent)))
+        depths = path_sums(
+            model.forest.order[::-1].copy(), model.parent, np.ones(len(model.parent))
+        )
         yield {"nodes": model.nodes, "height": int(depths.max(initial=0))}
         return
     if isinstance(model, MarkovNetwork):

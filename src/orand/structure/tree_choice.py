@@ -26,7 +26,7 @@ def preorder(parent: Ints) -> Ints:
 
 
 def _smallest_first(tree: PseudoTree) -> Ints:
-    """Return a preorder that takes small subtrees first, which keeps the contexts of a chain short."""
+    """Return a preorder that takes small subtrees first, which keeps a chain's contexts short."""
     by_size = np.argsort(tree.subtree_sizes(), kind="stable")
     return by_size[preorder(np.append(positions(by_size), len(by_size))[tree.parent[by_size]])]
 

@@ -72,8 +72,9 @@ def test_a_description_ends_once_it_decides_the_event_and_has_only_ancestors():
 
 
 def test_a_round_that_is_cut_short_has_bounds_too():
-    """All 2^40 worlds weigh the same, so one round would find them all."""
-    model = orand.MarkovNetwork(dict.fromkeys(range(40), 2), [([0], [1, 1])])
-    answer = orand.partition(model, method="worlds", gap=9)
+    """All 2^22 worlds weigh the same, so the last round would find them all."""
+    model = orand.MarkovNetwork(dict.fromkeys(range(22), 2), [([0], [1, 1])])
+    answer = orand.partition(model, method="worlds", gap=4)
+    assert answer.status == "bounded"
     assert answer.stats["worlds"] == pytest.approx(10**answer.log10_lower)
-    assert answer.log10_upper == pytest.approx(40 * math.log10(2))
+    assert answer.log10_upper == pytest.approx(22 * math.log10(2))
