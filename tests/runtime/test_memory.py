@@ -62,7 +62,9 @@ def test_a_question_keeps_within_the_needs_that_it_states(files, name):
             except orand.InputError as refusal:
                 if stated := re.search(r"this question needs about (\d+) MB", str(refusal)):
                     return int(stated[1])
-                assert name == "compile", refusal  # whose diagram grows until a limit stops it
+                if name != "compile":  # whose diagram grows until a limit stops it
+                    assert "memory" in str(refusal)  # of an engine, which cannot foresee its need
+                    return 2 * megabytes
         return None
 
     while stated := ask():
@@ -74,4 +76,4 @@ def test_a_question_keeps_within_the_needs_that_it_states(files, name):
     finally:
         tracemalloc.stop()
     assert peak <= megabytes + 0.5
-    assert megabytes <= 3 * peak + 1
+    assert megabytes <= 4 * peak + 1

@@ -93,7 +93,7 @@ class Explanation:
         inquiry: Inquiry,
     ) -> None:
         reserve_network(model, inquiry, marginals=True)
-        inquiry.reserve(6 * model.tables.values.nbytes, 12 * model.tables.values.nbytes)
+        inquiry.reserve(6 * model.tables.values.nbytes, 17 * model.tables.values.nbytes)
         self._model, self._variables, self._inquiry = model, model.variables, inquiry
         self._evidence = replace(evidence, formulas=[*map(_without_findings, evidence.formulas)])
         self._question, self._event, self._top = question, event, top

@@ -21,7 +21,8 @@ from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
 
 _EXPERT_CASES = 10.0  # that each row of an expert's tables counts as
-_COPIES = 16  # of the entries, that a climb holds
+_COPIES = 20  # of the entries, that a climb holds
+_BYTES_A_TABLE = 6000  # of the plans that fill the gaps
 _LOWEST_START = -30.0  # the logarithm of a Markov network's entry, below its table's greatest
 
 
@@ -34,7 +35,8 @@ class Cases(NamedTuple):
     def reserve(self, fitting: Fitting) -> None:
         entries, rows = 8 * int(self.shape.start[-1]), self.states.nbytes + self.weights.nbytes
         has_gaps = bool(self.states.min(initial=0) < 0)
-        fitting.inquiry.reserve((_COPIES if has_gaps else 6) * entries + (1 + 4 * has_gaps) * rows)
+        climbing = _COPIES * entries + _BYTES_A_TABLE * self.shape.number + 5 * rows
+        fitting.inquiry.reserve(climbing if has_gaps else 6 * entries + rows)
 
 
 class Prior(NamedTuple):

@@ -43,7 +43,7 @@ def fit_dynamic(
     seen = series.columns[series.states.max(axis=1) >= 0]
     if not len(seen) + len(series.weighed):
         raise InputError("the series has no column that observes a variable of the network")
-    fitting.inquiry.reserve(2 * series.states.nbytes + 16 * shape.values.nbytes)
+    fitting.inquiry.reserve(2 * series.states.nbytes + 32 * shape.values.nbytes)
     fitting.inquiry.stats.update(rows=series.length)
     pseudo = pseudo_counts(variables, shape, prior._replace(expert=None), None)[0]
     if prior.expert:

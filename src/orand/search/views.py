@@ -23,7 +23,7 @@ from orand.runtime.arrays import Flags, Ints
 from orand.runtime.budget import Budget
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
-from orand.runtime.memory import floored
+from orand.runtime.memory import floored, require
 from orand.search.costs import arc_consistency, prices
 from orand.search.costs.portfolio import minimise_tables
 from orand.structure.graph import primal_graph
@@ -68,6 +68,8 @@ def by_tables(problem: Constrained, budget: Budget, incumbent: Incumbent) -> Eng
     """Prove the list by the engines of tables."""
     incumbent, allowed = as_tables(problem, incumbent, budget)
     if problem.primitives:
+        needed = incumbent.tables.nbytes + prices.of_least_search(incumbent.tables)
+        require(needed, floored(budget.memory), "the search of the global constraints")
         yield 10 * len(incumbent.tables.values) + 10_000 * incumbent.tables.number
     yield from minimise_tables(incumbent, budget, allowed)
 

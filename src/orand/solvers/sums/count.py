@@ -79,6 +79,7 @@ def _of_model(
         evidence = dataclasses.replace(evidence, variables=model.variables)
     elif isinstance(model, CNF):
         model = network_of(model)
+    inquiry.reserve(model.tables.nbytes, len(model.tables.values) * 9)
     engine = _of_network(model, evidence, inquiry, record, names)
     is_global = any(isinstance(f, GlobalFactor) for f in (*model.compact, *evidence.formulas))
     if is_global and inquiry.method == "auto" and not inquiry.division:
@@ -120,7 +121,6 @@ def _of_network(
     model: Network, evidence: Evidence, inquiry: Inquiry, record: SumRecord, names: Variables
 ) -> Engine[None]:
     record.bound_nearly(-math.inf, float(np.log(model.variables.sizes).sum()))
-    inquiry.reserve(model.tables.nbytes, len(model.tables.values) * 9)
     if isinstance(model, MarkovNetwork):
         yield from _of_tables(*log_weights(model, evidence), inquiry, record, names)
         return
@@ -187,7 +187,7 @@ def _with_sweep(
     Nearly all entries of those tables are zeros, and the sweep holds only the possible states.
     """
     memory = inquiry.budget.memory // 4
-    inquiry.reserve(memory)
+    inquiry.reserve(memory, 3 * model.tables.nbytes)
 
     def sweep() -> Engine[None]:
         (tables, allowed, _, _), primitives = for_optimum(model, evidence)
