@@ -70,7 +70,8 @@ class Incumbent(BestList[Solution]):
     @property
     def least(self) -> int:
         """A lower bound on the optimum itself, to within a granule."""
-        return min(self.lower, self.best[0].cost) if self.best else self.lower
+        lower, best = self.lower, self.best  # in this order, since other threads may change both
+        return min(lower, best[0].cost) if best else lower
 
     def raise_lower(self, bound: int) -> None:
         """Note that no world which is missing from the list costs less than this."""

@@ -210,8 +210,10 @@ class DynamicSearch:
                 registers[BOUND] = REMOVED
                 yield 20_000 + len(n.cells)
             elif outcome == soft.TRAIL_FULL:
-                self._complete &= 3 * n.trail.nbytes <= self._memory / self._sharers
-                n = n._replace(trail=padded(n.trail, 2 * len(n.trail))) if self._complete else n
+                if 3 * n.trail.nbytes > self._memory / self._sharers:
+                    self._complete = False  # No other thread may write True over this.
+                else:
+                    n = n._replace(trail=padded(n.trail, 2 * len(n.trail)))
             if outcome == EXHAUSTED or not self._complete:
                 return
 

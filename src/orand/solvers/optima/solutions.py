@@ -27,9 +27,12 @@ def solutions(
 ) -> SolutionAnswer:
     worst = -math.inf if reading.maximise else math.inf
 
-    def bounds() -> tuple[float, float]:
-        found = reading.value_of(incumbent.best[0].cost) if incumbent.best else worst
-        bound = found if incumbent.proved else reading.value_of(incumbent.least)
+    # Other threads may go on searching while the incumbent is read. So the proof is read before
+    # the list, which is read once: a proof that came later would be that of a better list.
+
+    def bounds_of(is_proved: bool, best: list[Solution]) -> tuple[float, float]:
+        found = reading.value_of(best[0].cost) if best else worst
+        bound = found if is_proved else reading.value_of(incumbent.least)
         return min(found, bound), max(found, bound)
 
     def rank(solution: Solution) -> Ranked:
@@ -38,9 +41,11 @@ def solutions(
         return Ranked(World(reading.variables, world), value=reading.value_of(solution.cost))
 
     def answer() -> SolutionAnswer:
-        ranked, (lower, upper) = list(map(rank, incumbent.best)), bounds()
+        status, best = status_of(incumbent, inquiry), incumbent.best
+        lower, upper = bounds_of(status in ("exact", "infeasible"), best)
+        ranked = list(map(rank, best))
         return SolutionAnswer(
-            status=status_of(incumbent, inquiry),
+            status=status,
             value=ranked[0].value if ranked else None,
             lower=lower,
             upper=upper,
@@ -49,4 +54,4 @@ def solutions(
         )
 
     inquiry.begin(incumbent)
-    return inquiry.run(engine, bounds, answer)
+    return inquiry.run(engine, lambda: bounds_of(incumbent.proved, incumbent.best), answer)
