@@ -11,7 +11,6 @@ Invariant: every world below the cutoff that has not been offered lies within th
 level of the stack, and outside the state that this level chose unless the level is the deepest.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -36,19 +35,14 @@ from orand.runtime.bits import count_bits, first_bit
 from orand.runtime.engine import Engine
 from orand.runtime.kernels import helper, inline, kernel
 from orand.runtime.stopping import heed
-from orand.runtime.workers import copied, stealing
-from orand.search.costs.assignment_bound import (
-    WORD,
-    Matching,
-    assign,
-    new_matching,
-)
+from orand.runtime.workers import copied
+from orand.search.costs.assignment_bound import WORD, Matching, assign, new_matching
+from orand.search.depth_first import DEPTH, EXHAUSTED, LEAF, NODES, PAUSED, WORK, exhaust
 
 _SOFT_WEIGHT = 1e6  # failures that the variable with the costliest pairs begins with
 
-_DEPTH, _WORK, _NODES, _CHANGED, _WAITING, _NEXT = range(6)  # registers
+_CHANGED, _WAITING, _NEXT, _FINISHED = range(3, 7)  # registers, after those of every search
 _OTHER, _SUPPORTS, _WAKING = range(3)  # the columns of an arc
-_PAUSED, _LEAF, _EXHAUSTED = range(3)
 
 
 class _Network(NamedTuple):
@@ -71,7 +65,6 @@ class _Network(NamedTuple):
     entries: Ints
     priced: Ints  # the variables whose states have costs, or may get some
     distinct: Ints  # priced variables of which no two may have states of the same number
-    weights: Floats  # of each variable's failures
 
 
 class _Search(NamedTuple):
@@ -85,15 +78,8 @@ class _Search(NamedTuple):
     is_waiting: Flags
     least: Ints  # each variable's part of the bound
     matching: Matching
+    weights: Floats  # of each variable's failures
     registers: Ints
-
-
-class _Part(NamedTuple):
-    """The branches that one thread has, with its own weights of failures."""
-
-    network: _Network
-    search: _Search
-    has_failed: bool  # whether the deepest level is finished when it begins
 
 
 def suits(tables: Tables, cutoff: int, primitives: Primitives | None = None) -> bool:
@@ -135,7 +121,7 @@ def maintain_arc_consistency(
     The tables must forbid any two of the `distinct` variables to have states of the same number.
     """
     tables, count = incumbent.tables, len(incumbent.tables.sizes)
-    network, costs, constant = _network(tables, allowed, distinct, incumbent.cutoff)
+    network, costs, weights, constant = _network(tables, allowed, distinct, incumbent.cutoff)
     domains = _words(costs < incumbent.cutoff)
     yield 20_000 * tables.number + 3 * len(tables.values)
     search = _Search(
@@ -149,40 +135,36 @@ def maintain_arc_consistency(
         np.zeros(len(network.triples), np.bool_),
         zeros(count),
         new_matching(),
-        ints([0, 0, 0, count, 0, 0]),
+        weights,
+        ints([0, 0, 0, count, 0, 0, 0]),
     )
     search.domains[0] = domains
 
-    def explore(part: _Part, allowances: Iterator[int]) -> Engine[None]:
-        n, s, failed = part
-        for allowance in allowances:
-            s.registers[[_WORK, _NODES]] = 0
-            outcome = _advance(n, s, incumbent.cutoff - constant, failed, allowance)
-            incumbent.stats["nodes"] += int(s.registers[_NODES])
-            if failed := outcome == _LEAF:
-                incumbent.offer(np.frexp(s.domains[s.registers[_DEPTH]])[1].astype(np.int64) - 1)
-            yield int(s.registers[_WORK]) + (100_000 if failed else 10_000)
-            if outcome == _EXHAUSTED:
-                return
+    def advance(s: _Search, allowance: int) -> int:
+        return _advance(network, s, incumbent.cutoff - constant, allowance)
 
     if domains.all():
-        whole = _Part(network, search, has_failed=False)
-        yield from stealing(whole, explore, _split, threads, price=2 * search.costs.nbytes)
+        price = 2 * search.costs.nbytes
+        yield from exhaust(incumbent, search, advance, _world_of, _split, threads, price)
     incumbent.raise_lower(incumbent.cutoff)
 
 
-def _split(part: _Part) -> _Part | None:
+def _world_of(s: _Search) -> Ints:
+    """Return the place of the one bit that each domain has at a leaf."""
+    return ints(np.frexp(s.domains[s.registers[DEPTH]])[1] - 1)
+
+
+def _split(s: _Search) -> _Search | None:
     """Move the stack's first level to a copy, which goes on without the state that it chose."""
-    n, s, _ = part
-    if not (depth := s.registers[_DEPTH]):
+    if not (depth := s.registers[DEPTH]):
         return None
     other = copied(s)._replace(matching=copied(s.matching))
-    other.registers[[_DEPTH, _CHANGED, _WAITING]] = 1, 0, 0
+    other.registers[[DEPTH, _CHANGED, _WAITING, _FINISHED]] = 1, 0, 0, True
     other.is_changed[:] = other.is_waiting[:] = False
     for levels in (s.domains, s.has_paid, s.chosen, s.costs)[: 3 + (len(s.costs) > 1)]:
         levels[:depth] = levels[1 : depth + 1]
-    s.registers[_DEPTH] -= 1
-    return _Part(n._replace(weights=n.weights.copy()), other, has_failed=True)
+    s.registers[DEPTH] -= 1
+    return other
 
 
 def _words(possible: Flags) -> Ints:
@@ -213,8 +195,8 @@ def _by_variable(arcs: list[list[int]], width: int, count: int) -> tuple[Ints, I
 
 def _network(
     tables: Tables, allowed: Flags | None, distinct: Ints, cutoff: int
-) -> tuple[_Network, Ints, int]:
-    """Return the network, the costs of the states, and the cost that every world has besides."""
+) -> tuple[_Network, Ints, Floats, int]:
+    """Return the network, the states' costs, the first weights, and the cost of every world."""
     sizes, count, summed = tables.sizes, len(tables.sizes), _summed(tables)
     costs = np.where(np.arange(sizes.max(initial=1)) < sizes[:, None], 0, TOP)
     if allowed is not None:
@@ -260,9 +242,9 @@ def _network(
         np.concatenate(entries),
         np.flatnonzero(is_priced),
         distinct[is_priced[distinct]],
-        tightness + _SOFT_WEIGHT * spread / spread.max(initial=1) + 0.01,
     )
-    return network, costs, int(summed.get((), 0))
+    weights = tightness + _SOFT_WEIGHT * spread / spread.max(initial=1) + 0.01
+    return network, costs, weights, int(summed.get((), 0))
 
 
 @helper
@@ -287,10 +269,10 @@ def _revise_arcs(n: _Network, s: _Search, domains: Ints, variable: int) -> bool:
         while rest and domains[other] & ~supported:
             supported |= n.supports[n.arcs[arc, _SUPPORTS] + first_bit(rest)]
             rest &= rest - 1
-            s.registers[_WORK] += 4
+            s.registers[WORK] += 4
         if not domains[other] & supported:
-            n.weights[variable] += 1
-            n.weights[other] += 1
+            s.weights[variable] += 1
+            s.weights[other] += 1
             return False
         _narrow(s, domains, other, domains[other] & supported)
     return True
@@ -306,7 +288,7 @@ def _revise_triple(n: _Network, s: _Search, domains: Ints, table: int) -> bool:
     outer, inner, last = own[int(widest == 0)], own[2 - (widest == 2)], own[widest]
     kept_outer = kept_inner = kept_last = 0
     outers, inners, lasts = domains[outer], domains[inner], domains[last]
-    s.registers[_WORK] += 25 + 2 * count_bits(outers) * count_bits(inners)
+    s.registers[WORK] += 25 + 2 * count_bits(outers) * count_bits(inners)
     while outers:
         line, rest, found = own[3 + widest] + first_bit(outers) * n.sizes[inner], inners, 0
         while rest:
@@ -319,7 +301,7 @@ def _revise_triple(n: _Network, s: _Search, domains: Ints, table: int) -> bool:
         outers &= outers - 1
     if not kept_last:
         for place in range(3):
-            n.weights[own[place]] += 1
+            s.weights[own[place]] += 1
         return False
     _narrow(s, domains, outer, kept_outer)
     _narrow(s, domains, inner, kept_inner)
@@ -330,20 +312,20 @@ def _revise_triple(n: _Network, s: _Search, domains: Ints, table: int) -> bool:
 @inline
 def _level(s: _Search) -> int:
     """Return where the costs of the present depth are."""
-    return min(int(s.registers[_DEPTH]), len(s.costs) - 1)
+    return min(int(s.registers[DEPTH]), len(s.costs) - 1)
 
 
 @helper
 def _pay(n: _Network, s: _Search, variable: int, state: int) -> None:
     """Move the costs of a variable's pairs to the others' states, where they have not moved yet."""
-    costs, has_paid = s.costs[_level(s)], s.has_paid[s.registers[_DEPTH]]
+    costs, has_paid = s.costs[_level(s)], s.has_paid[s.registers[DEPTH]]
     for arc in range(n.soft_start[variable], n.soft_start[variable + 1]):
         other = n.soft_arcs[arc, 0]
         if not has_paid[variable] and not has_paid[other]:
             line = n.soft_arcs[arc, 1] + state * n.sizes[other]
             for each in range(n.sizes[other]):
                 costs[other, each] = min(costs[other, each] + n.entries[line + each], TOP)
-            s.registers[_WORK] += 5 + n.sizes[other]
+            s.registers[WORK] += 5 + n.sizes[other]
     has_paid[variable] = True
 
 
@@ -353,7 +335,7 @@ def _revise_costs(n: _Network, s: _Search, domains: Ints, cutoff: int) -> bool:
     room, costs = cutoff, s.costs[_level(s)]
     for variable in n.priced:
         rest, least = domains[variable], TOP
-        s.registers[_WORK] += (3 + len(n.distinct)) * count_bits(rest)
+        s.registers[WORK] += (3 + len(n.distinct)) * count_bits(rest)
         while rest:
             least = min(least, costs[variable, first_bit(rest)])
             rest &= rest - 1
@@ -392,7 +374,7 @@ def _propagate(n: _Network, s: _Search, domains: Ints, cutoff: int) -> bool:
                     end = registers[_NEXT] + registers[_WAITING]
                     s.waiting[end - len(s.waiting) if end >= len(s.waiting) else end] = table
                     registers[_WAITING] += 1
-            registers[_WORK] += 15
+            registers[WORK] += 15
             holds = _revise_arcs(n, s, domains, variable)
             if holds and count_bits(domains[variable]) == 1:
                 _pay(n, s, variable, first_bit(domains[variable]))
@@ -412,13 +394,13 @@ def _propagate(n: _Network, s: _Search, domains: Ints, cutoff: int) -> bool:
 
 
 @helper
-def _choose(n: _Network, domains: Ints, costs: Ints) -> tuple[int, int]:
+def _choose(s: _Search, domains: Ints, costs: Ints) -> tuple[int, int]:
     """Return the variable to branch on and the word of its cheapest state; -1 if none is free."""
     chosen, highest = -1, 0.0
     for variable in range(len(domains)):
         states = count_bits(domains[variable])
-        if states > 1 and n.weights[variable] > highest * states:
-            chosen, highest = variable, n.weights[variable] / states
+        if states > 1 and s.weights[variable] > highest * states:
+            chosen, highest = variable, s.weights[variable] / states
     if chosen < 0:
         return chosen, 0
     rest, best = domains[chosen], first_bit(domains[chosen])
@@ -430,31 +412,36 @@ def _choose(n: _Network, domains: Ints, costs: Ints) -> tuple[int, int]:
 
 
 @kernel
-def _advance(n: _Network, s: _Search, cutoff: int, failed: bool, allowance: int) -> int:
-    """Search for an allowance of work, and return at a leaf or at the end."""
+def _advance(n: _Network, s: _Search, cutoff: int, allowance: int) -> int:
+    """Search for an allowance of work, and return at a leaf or at the end.
+
+    `_FINISHED` tells the next call that nothing is left at the deepest level.
+    """
     registers = s.registers
-    while registers[_WORK] < allowance or failed:
-        depth = registers[_DEPTH]
+    failed, registers[_FINISHED] = registers[_FINISHED] > 0, False
+    while registers[WORK] < allowance or failed:
+        depth = registers[DEPTH]
         if failed:
             if not depth:
-                return _EXHAUSTED
-            registers[_DEPTH], failed = depth - 1, False
+                return EXHAUSTED
+            registers[DEPTH], failed = depth - 1, False
             variable, word = s.chosen[depth - 1, 0], s.chosen[depth - 1, 1]
             _narrow(s, s.domains[depth - 1], variable, s.domains[depth - 1, variable] & ~word)
         elif not _propagate(n, s, s.domains[depth], cutoff):
             failed = True
         else:
-            variable, word = _choose(n, s.domains[depth], s.costs[_level(s)])
+            variable, word = _choose(s, s.domains[depth], s.costs[_level(s)])
             if variable < 0:
-                return _LEAF
+                registers[_FINISHED] = True
+                return LEAF
             for each in range(len(n.sizes)):
                 s.domains[depth + 1, each] = s.domains[depth, each]
                 s.has_paid[depth + 1, each] = s.has_paid[depth, each]
             for each in n.priced[: len(n.priced) * (len(s.costs) > 1)]:
                 for state in range(n.sizes[each]):
                     s.costs[depth + 1, each, state] = s.costs[depth, each, state]
-            s.chosen[depth, 0], s.chosen[depth, 1], registers[_DEPTH] = variable, word, depth + 1
+            s.chosen[depth, 0], s.chosen[depth, 1], registers[DEPTH] = variable, word, depth + 1
             _narrow(s, s.domains[depth + 1], variable, word)
-            registers[_NODES] += 1
-            registers[_WORK] += 30 + 3 * len(n.sizes)
-    return _PAUSED
+            registers[NODES] += 1
+            registers[WORK] += 30 + 3 * len(n.sizes)
+    return PAUSED

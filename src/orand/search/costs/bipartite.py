@@ -9,7 +9,6 @@ The bound is in doubles, and prunes only by more than they could have lost. A le
 and scored in whole numbers.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,13 +19,12 @@ from orand.records.incumbent import Incumbent
 from orand.runtime.arrays import Floats, Floats2D, Ints, ints, kept_runs, zeros
 from orand.runtime.engine import Engine
 from orand.runtime.kernels import vector_kernel
-from orand.runtime.workers import copied, stealing
+from orand.runtime.workers import copied
 from orand.search.costs.annealing import glass_of, is_quadratic
+from orand.search.depth_first import DEPTH, EXHAUSTED, LEAF, NODES, PAUSED, WORK, exhaust
 
 _MOST_SPINS, _MOST_BRANCHED = 400, 64
 _LEAST_DEGREE = 8  # A sparser graph is better left to elimination.
-_DEPTH, _NODES, _WORK = range(3)
-_PAUSED, _LEAF, _EXHAUSTED = range(3)
 
 
 class _Search(NamedTuple):
@@ -46,12 +44,12 @@ class _Search(NamedTuple):
 @vector_kernel
 def _search(s: _Search, threshold: float, allowance: int) -> int:
     """Search for an allowance of work, and return at a leaf under the threshold or at the end."""
-    count, depth, work, nodes = len(s.coupling), s.registers[_DEPTH], 0, 0
-    outcome, gradient = _PAUSED, s.gradient
-    while outcome == _PAUSED and work < allowance:
+    count, depth, work, nodes = len(s.coupling), s.registers[DEPTH], 0, 0
+    outcome, gradient = PAUSED, s.gradient
+    while outcome == PAUSED and work < allowance:
         if s.tried[depth] == 2:
             depth -= 1
-            outcome = _EXHAUSTED if depth < 0 else _PAUSED
+            outcome = EXHAUSTED if depth < 0 else PAUSED
             continue
         s.tried[depth] += 1
         s.spin[depth] = sign = -s.spin[depth]
@@ -72,21 +70,21 @@ def _search(s: _Search, threshold: float, allowance: int) -> int:
             bound, free = bound - abs(pull), free - 1
         nodes, work = nodes + 1, work + 20 + (count - depth + 3) * (len(gradient) // 8 + 2)
         if bound < threshold and depth + 1 == count:
-            outcome = _LEAF
+            outcome = LEAF
         elif bound < threshold:
             depth += 1
             s.tried[depth], s.spin[depth] = 0, 1.0 if pull > 0 else -1.0
-    s.registers[_DEPTH], s.registers[_NODES], s.registers[_WORK] = depth, nodes, work
+    s.registers[DEPTH], s.registers[NODES], s.registers[WORK] = depth, nodes, work
     return outcome
 
 
 def _split(s: _Search) -> _Search | None:
     """Move the other sign of the first spin that has had only one to a copy."""
-    open_ = np.flatnonzero(s.tried[: max(s.registers[_DEPTH], 0)] == 1)
+    open_ = np.flatnonzero(s.tried[: max(s.registers[DEPTH], 0)] == 1)
     if not len(open_):
         return None
     other = copied(s, ("coupling", "reach", "inner"))
-    other.registers[_DEPTH], s.tried[open_[0]] = open_[0], 2
+    other.registers[DEPTH], s.tried[open_[0]] = open_[0], 2
     return other
 
 
@@ -99,9 +97,8 @@ def independent_set(tables: Tables) -> Ints | None:
     adjacent[glass.one, glass.other] = adjacent[glass.other, glass.one] = True
     is_open, chosen = np.ones(count, np.bool_), []
     while is_open.any():
-        chosen.append(
-            v := int(np.where(is_open, adjacent[is_open].sum(axis=0), count + 1).argmin())
-        )
+        degree = np.where(is_open, adjacent[is_open].sum(axis=0), count + 1)
+        chosen.append(v := int(degree.argmin()))
         is_open &= ~adjacent[v]
     links = adjacent[chosen].sum() - len(chosen)
     suits = links > max(0.8 * len(glass.one), _LEAST_DEGREE * len(chosen))
@@ -132,31 +129,20 @@ def bipartite_search(
         np.zeros(len(independent)),
         zeros(3),
     )
-    mean = float(
-        (
-            np.add.reduceat(tables.values, tables.start[:-1], dtype=float) / np.diff(tables.start)
-        ).sum()
-    )
-    rounding = (
-        2.0**-48
-        * size
-        * float(np.maximum.reduceat(tables.values, tables.start[:-1]).sum(dtype=float))
-    )
+    totals = np.add.reduceat(tables.values, tables.start[:-1], dtype=float)
+    highest = np.maximum.reduceat(tables.values, tables.start[:-1])
+    mean = float((totals / np.diff(tables.start)).sum())
+    rounding = 2.0**-48 * size * float(highest.sum(dtype=float))
     table_start, table, _ = tables.incidence()
     rest = Eliminated(tables, independent, *kept_runs(table_start, table, independent))
     yield 300_000 + 10 * size**2
 
-    def explore(s: _Search, allowances: Iterator[int]) -> Engine[None]:
-        for allowance in allowances:
-            outcome = _search(s, incumbent.cutoff - 0.5 - mean + rounding, allowance)
-            incumbent.stats["nodes"] += int(s.registers[_NODES])
-            if outcome == _LEAF:
-                world = zeros(size)
-                world[cutset] = s.spin < 0
-                incumbent.offer(rest.complete(world))
-            yield int(s.registers[_WORK]) + (100_000 if outcome == _LEAF else 5000)
-            if outcome == _EXHAUSTED:
-                return
+    def advance(s: _Search, allowance: int) -> int:
+        return _search(s, incumbent.cutoff - 0.5 - mean + rounding, allowance)
 
-    yield from stealing(s, explore, _split, threads)
-    incumbent.raise_lower(incumbent.cutoff)
+    def world_of(s: _Search) -> Ints:
+        world = zeros(size)
+        world[cutset] = s.spin < 0
+        return rest.complete(world)
+
+    yield from exhaust(incumbent, s, advance, world_of, _split, threads)

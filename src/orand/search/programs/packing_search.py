@@ -7,22 +7,20 @@ covers the weight of its candidates by cliques of rivals, each of which can give
 are bits.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from orand.problem.knapsacks import Knapsacks, Program
 from orand.records.incumbent import Incumbent
-from orand.runtime.arrays import TOP, Flags, Ints, Ints2D, full, ints, owners, zeros
+from orand.runtime.arrays import TOP, Flags, Ints, Ints2D, full, ints, owners, padded, zeros
 from orand.runtime.bits import first_bit
 from orand.runtime.engine import Engine
 from orand.runtime.kernels import helper, kernel
 from orand.runtime.stopping import heed
-from orand.runtime.workers import copied, stealing
+from orand.runtime.workers import copied
+from orand.search.depth_first import DEPTH, EXHAUSTED, LEAF, NODES, PAUSED, WORK, exhaust
 
-_DEPTH, _NODES, _WORK = range(3)  # counters
-_EXHAUSTED, _FOUND, _PAUSED = range(3)
 _BITS = 62  # of a word
 
 
@@ -39,7 +37,7 @@ class _State(NamedTuple):
     uncovered: Ints
     joinable: Ints
     clique: Ints
-    counters: Ints
+    registers: Ints
 
 
 def packs(program: Program) -> bool:
@@ -81,43 +79,42 @@ def _cover(s: _State, depth: int, best: int) -> None:
                 s.uncovered[vertex // _BITS] ^= 1 << vertex % _BITS
                 s.vertex[end], s.reach[end] = vertex, reach
                 end += reach > best
-        s.counters[_WORK] += (size + 1) * (12 + words)
+        s.registers[WORK] += (size + 1) * (12 + words)
     s.end[depth + 1] = end
 
 
 @kernel
 def _advance(s: _State, best: int, allowance: int) -> int:
-    """Search on. After _FOUND, the vertices `taken` above the depth gain more than `best`."""
-    if s.counters[_DEPTH] < 0:
-        s.counters[_DEPTH] = 0
+    """Search on. At a LEAF, the vertices `taken` above the depth gain more than `best`."""
+    if s.registers[DEPTH] < 0:
+        s.registers[DEPTH] = 0
         _cover(s, 0, best)
-    while s.counters[_WORK] < allowance:
-        depth = s.counters[_DEPTH]
+    while s.registers[WORK] < allowance:
+        depth = s.registers[DEPTH]
         branch = s.end[depth + 1] - 1
         if branch < s.end[depth] or s.reach[branch] <= best:
             if s.gain[depth] > best:
-                return _FOUND
+                return LEAF
             if depth == 0:
-                return _EXHAUSTED
-            s.counters[_DEPTH] -= 1
+                return EXHAUSTED
+            s.registers[DEPTH] -= 1
             continue
         vertex = s.taken[depth] = s.vertex[branch]
         s.end[depth + 1], s.gain[depth + 1] = branch, s.gain[depth] + s.weight[vertex]
         s.candidates[depth, vertex // _BITS] ^= 1 << vertex % _BITS
         for word in range(len(s.uncovered)):
             s.candidates[depth + 1, word] = s.candidates[depth, word] & ~s.rivals[vertex, word]
-        s.counters[_DEPTH] += 1
-        s.counters[_NODES] += 1
-        s.counters[_WORK] += 40
+        s.registers[DEPTH] += 1
+        s.registers[NODES] += 1
+        s.registers[WORK] += 40
         _cover(s, depth + 1, best)
-    return _PAUSED
+    return PAUSED
 
 
 def _rivals(inequalities: Knapsacks, count: int) -> Flags:
     rivals, variable = np.zeros((count, count), np.bool_), inequalities.literal >> 1
-    one, other = (
-        variable[(inequalities.lengths() == 2)[owners(inequalities.start)]].reshape(-1, 2).T
-    )
+    is_paired = (inequalities.lengths() == 2)[owners(inequalities.start)]
+    one, other = variable[is_paired].reshape(-1, 2).T
     rivals[one, other] = rivals[other, one] = True
     for inequality in np.flatnonzero(inequalities.lengths() > 2).tolist():
         members = variable[inequalities.start[inequality] : inequalities.start[inequality + 1]]
@@ -135,15 +132,14 @@ def _as_sets(members: Flags) -> Ints:
 
 def _split(s: _State, best: int) -> _State | None:
     """Move the branches that are still to come at the shallowest depth that has any to a copy."""
-    for depth in range(s.counters[_DEPTH]):
+    for depth in range(s.registers[DEPTH]):
         branches = slice(s.end[depth], s.end[depth + 1])
         if s.reach[branches].max(initial=best) > best:
+            # Only the beginnings of the long lists are in use.
+            vertex, reach = (padded(own[: branches.stop], len(own)) for own in (s.vertex, s.reach))
             other = copied(s, ("weight", "rivals", "vertex", "reach"))
-            other = other._replace(vertex=np.empty_like(s.vertex), reach=np.empty_like(s.reach))
-            for listed, own in ((other.vertex, s.vertex), (other.reach, s.reach)):
-                listed[: branches.stop] = own[: branches.stop]
-            other.counters[_DEPTH], s.reach[branches] = depth, best
-            return other
+            other.registers[DEPTH], s.reach[branches] = depth, best
+            return other._replace(vertex=vertex, reach=reach)
     return None
 
 
@@ -172,23 +168,20 @@ def packing_search(program: Program, incumbent: Incumbent, threads: int = 1) -> 
         uncovered=zeros(words),
         joinable=zeros(words),
         clique=zeros(count),
-        counters=ints([-1, 0, 0]),
+        registers=ints([-1, 0, 0]),
     )
     del rivals
     yield 300_000 + 15 * count**2
 
-    def explore(s: _State, allowances: Iterator[int]) -> Engine[None]:
-        for allowance in allowances:
-            outcome = _advance(s, total - incumbent.cutoff, allowance)
-            if outcome == _FOUND:
-                world = full(len(costs), 1)
-                world[order[s.taken[: s.counters[_DEPTH]]]] = 0
-                incumbent.offer(world)
-            incumbent.stats["nodes"] += int(s.counters[_NODES])
-            work, s.counters[_NODES:] = int(s.counters[_WORK]), 0
-            yield work + 30_000
-            if outcome == _EXHAUSTED:
-                return
+    def advance(s: _State, allowance: int) -> int:
+        return _advance(s, total - incumbent.cutoff, allowance)
 
-    yield from stealing(s, explore, lambda s: _split(s, total - incumbent.cutoff), threads)
-    incumbent.raise_lower(incumbent.cutoff)
+    def world_of(s: _State) -> Ints:
+        world = full(len(costs), 1)
+        world[order[s.taken[: s.registers[DEPTH]]]] = 0
+        return world
+
+    def split(s: _State) -> _State | None:
+        return _split(s, total - incumbent.cutoff)
+
+    yield from exhaust(incumbent, s, advance, world_of, split, threads)

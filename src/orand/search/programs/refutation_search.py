@@ -8,7 +8,6 @@ Invariant: any completion costs at least the bound, plus what is left of the wei
 that it falsifies. So a unit clause with too much left must hold.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +18,10 @@ from orand.records.incumbent import Incumbent
 from orand.runtime.arrays import TOP, Floats, Ints, full, grouped, owners, zeros
 from orand.runtime.engine import Engine
 from orand.runtime.kernels import helper, inline, kernel
-from orand.runtime.workers import copied, stealing
+from orand.runtime.workers import copied
+from orand.search.depth_first import DEPTH, EXHAUSTED, LEAF, NODES, PAUSED, WORK, exhaust
 
-_SIZE, _DEPTH, _FAILED, _UNITS, _STAMP, _NODES, _WORK = range(7)  # counters
-_EXHAUSTED, _FOUND, _PAUSED = range(3)
+_SIZE, _FAILED, _UNITS, _STAMP = range(3, 7)  # registers, after those of every search
 _NONE = -1
 
 
@@ -46,7 +45,7 @@ class _State(NamedTuple):
     score: Floats  # of each literal
     pairs: Ints  # how many clauses of two free literals have it
     decisions: Ints  # places on the trail whose other branch is still to come
-    counters: Ints
+    registers: Ints
 
 
 @inline
@@ -62,10 +61,10 @@ def _propagate(s: _State, literal: int, reason: int, least: int) -> int:
     """Assign, and resolve on the clauses with this much left; one that is false, or _NONE."""
     head, tail, conflict = 0, 0, _NONE
     while literal != _NONE and conflict == _NONE:
-        false, size = literal ^ 1, s.counters[_SIZE]
+        false, size = literal ^ 1, s.registers[_SIZE]
         s.value[literal], s.value[false], s.trail[size] = 1, -1, literal
-        s.place[literal >> 1], s.reason[literal >> 1], s.counters[_SIZE] = size, reason, size + 1
-        s.counters[_WORK] += 20 + 5 * (s.use_start[false + 1] - s.use_start[false])
+        s.place[literal >> 1], s.reason[literal >> 1], s.registers[_SIZE] = size, reason, size + 1
+        s.registers[WORK] += 20 + 5 * (s.use_start[false + 1] - s.use_start[false])
         for clause in s.use[s.use_start[false] : s.use_start[false + 1]]:
             s.unfalsified[clause] -= 1
             s.queue[tail] = clause
@@ -81,11 +80,11 @@ def _propagate(s: _State, literal: int, reason: int, least: int) -> int:
 
 @helper
 def _undo(s: _State, size: int) -> None:
-    for literal in s.trail[size : s.counters[_SIZE]]:
+    for literal in s.trail[size : s.registers[_SIZE]]:
         s.value[literal] = s.value[literal ^ 1] = 0
         for clause in s.use[s.use_start[literal ^ 1] : s.use_start[(literal ^ 1) + 1]]:
             s.unfalsified[clause] += 1
-    s.counters[_SIZE] = size
+    s.registers[_SIZE] = size
 
 
 @helper
@@ -109,8 +108,8 @@ def _survey(s: _State, hard_weight: float) -> int:
             for literal in literals:
                 s.score[literal] += worth
                 s.pairs[literal] += length == 2
-    s.counters[_UNITS] = units
-    s.counters[_WORK] += 5 * len(s.literals)
+    s.registers[_UNITS] = units
+    s.registers[WORK] += 5 * len(s.literals)
     return lost
 
 
@@ -118,18 +117,18 @@ def _survey(s: _State, hard_weight: float) -> int:
 def _trace(s: _State, conflict: int, base: int, count: int) -> tuple[int, int]:
     """Append to the core the clauses that led to a conflict, from the trail's place `base` on.
     Returns the core's length, and the first place that they rest on."""
-    s.counters[_STAMP] += 1
-    s.core[count], end, first = conflict, count + 1, s.counters[_SIZE]
+    s.registers[_STAMP] += 1
+    s.core[count], end, first = conflict, count + 1, s.registers[_SIZE]
     while count < end:
         for literal in s.literals[s.start[s.core[count]] : s.start[s.core[count] + 1]]:
             reason = s.reason[literal >> 1]
             if s.place[literal >> 1] >= base:
                 first = min(first, s.place[literal >> 1])
-                if reason != _NONE and s.stamp[reason] != s.counters[_STAMP]:
-                    s.stamp[reason], s.core[end] = s.counters[_STAMP], reason
+                if reason != _NONE and s.stamp[reason] != s.registers[_STAMP]:
+                    s.stamp[reason], s.core[end] = s.registers[_STAMP], reason
                     end += 1
         count += 1
-    s.counters[_WORK] += 30 * end
+    s.registers[WORK] += 30 * end
     return end, first
 
 
@@ -139,17 +138,17 @@ def _charge(s: _State, count: int) -> int:
     least = TOP
     for clause in s.core[:count]:
         least = min(least, s.left[clause])
-    s.counters[_STAMP] += 1
+    s.registers[_STAMP] += 1
     for clause in s.core[:count]:
-        if s.left[clause] < TOP and s.stamp[clause] != s.counters[_STAMP]:
-            s.left[clause], s.stamp[clause] = s.left[clause] - least, s.counters[_STAMP]
+        if s.left[clause] < TOP and s.stamp[clause] != s.registers[_STAMP]:
+            s.left[clause], s.stamp[clause] = s.left[clause] - least, s.registers[_STAMP]
     return least
 
 
 @helper
 def _refute(s: _State, variable: int, base: int) -> tuple[int, int]:
     """As `_trace`, for both states of a variable; a length of 0 unless both fail."""
-    size = first = s.counters[_SIZE]
+    size = first = s.registers[_SIZE]
     count, likelier = 0, 2 * variable + (s.pairs[2 * variable] < s.pairs[2 * variable + 1])
     for side in range(2):
         conflict = _propagate(s, likelier ^ side, _NONE, 1)
@@ -165,10 +164,10 @@ def _refute(s: _State, variable: int, base: int) -> tuple[int, int]:
 @helper
 def _raised(s: _State, bound: int, cutoff: int) -> int:
     """The bound, with the weight of the refutations that can be found."""
-    base, unit, variable = s.counters[_SIZE], 0, 0
+    base, unit, variable = s.registers[_SIZE], 0, 0
     while bound < cutoff and variable < len(s.place):
-        count, first = 0, s.counters[_SIZE]
-        if unit < s.counters[_UNITS]:
+        count, first = 0, s.registers[_SIZE]
+        if unit < s.registers[_UNITS]:
             clause, s.supposed[first] = s.units[unit], unit
             literal = _free_literal(s, clause) if s.left[clause] else _NONE
             conflict = _propagate(s, literal, clause, 1)
@@ -200,42 +199,42 @@ def _most_torn(s: _State) -> int:
 
 @kernel
 def _advance(s: _State, hard_weight: float, cutoff: int, allowance: int) -> int:
-    counters = s.counters
-    while counters[_WORK] < allowance:
-        if counters[_FAILED]:
-            if counters[_DEPTH] == 0:
-                return _EXHAUSTED
-            counters[_DEPTH] -= 1
-            literal = s.trail[s.decisions[counters[_DEPTH]]] ^ 1
-            _undo(s, s.decisions[counters[_DEPTH]])
-            counters[_FAILED] = _propagate(s, literal, _NONE, TOP) != _NONE
+    registers = s.registers
+    while registers[WORK] < allowance:
+        if registers[_FAILED]:
+            if registers[DEPTH] == 0:
+                return EXHAUSTED
+            registers[DEPTH] -= 1
+            literal = s.trail[s.decisions[registers[DEPTH]]] ^ 1
+            _undo(s, s.decisions[registers[DEPTH]])
+            registers[_FAILED] = _propagate(s, literal, _NONE, TOP) != _NONE
             continue
-        counters[_NODES] += 1
+        registers[NODES] += 1
         room = cutoff - _raised(s, _survey(s, hard_weight), cutoff)
-        size, failed = counters[_SIZE], room <= 0
-        for clause in s.units[: counters[_UNITS]]:
+        size, failed = registers[_SIZE], room <= 0
+        for clause in s.units[: registers[_UNITS]]:
             if not failed and s.left[clause] >= room:
                 failed = _propagate(s, _free_literal(s, clause), _NONE, TOP) != _NONE
-        if not failed and size == counters[_SIZE]:
+        if not failed and size == registers[_SIZE]:
             literal = _most_torn(s)
             if literal == _NONE:
-                counters[_FAILED] = True
-                return _FOUND
+                registers[_FAILED] = True
+                return LEAF
             if s.score[literal ^ 1]:
-                s.decisions[counters[_DEPTH]] = size
-                counters[_DEPTH] += 1
+                s.decisions[registers[DEPTH]] = size
+                registers[DEPTH] += 1
             failed = _propagate(s, literal, _NONE, TOP) != _NONE
-        counters[_FAILED] = failed
-    return _PAUSED
+        registers[_FAILED] = failed
+    return PAUSED
 
 
 def _split(s: _State) -> _State | None:
     """Move the other branch of the first decision to a copy."""
-    if not (depth := s.counters[_DEPTH]):
+    if not (depth := s.registers[DEPTH]):
         return None
     other = copied(s, ("start", "literals", "weight", "use_start", "use"))
-    other.counters[[_DEPTH, _FAILED]] = 1, True
-    s.decisions[: depth - 1], s.counters[_DEPTH] = other.decisions[1:depth], depth - 1
+    other.registers[[DEPTH, _FAILED]] = 1, True
+    s.decisions[: depth - 1], s.registers[DEPTH] = other.decisions[1:depth], depth - 1
     return other
 
 
@@ -260,20 +259,11 @@ def refutation_search(problem: MaxSat, incumbent: Incumbent, threads: int = 1) -
         score=np.zeros(2 * count),
         pairs=zeros(2 * count),
         decisions=zeros(count),
-        counters=zeros(7),
+        registers=zeros(7),
     )
     hard_weight = 2 * float(problem.weights.mean())
 
-    def explore(s: _State, allowances: Iterator[int]) -> Engine[None]:
-        for allowance in allowances:
-            outcome = _advance(s, hard_weight, incumbent.cutoff, allowance)
-            if outcome == _FOUND:
-                incumbent.offer(s.value[1::2].clip(0))
-            incumbent.stats["nodes"] += int(s.counters[_NODES])
-            work, s.counters[_NODES:] = int(s.counters[_WORK]), 0
-            yield work + 50_000
-            if outcome == _EXHAUSTED:
-                return
+    def advance(s: _State, allowance: int) -> int:
+        return _advance(s, hard_weight, incumbent.cutoff, allowance)
 
-    yield from stealing(s, explore, _split, threads)
-    incumbent.raise_lower(incumbent.cutoff)
+    yield from exhaust(incumbent, s, advance, lambda s: s.value[1::2].clip(0), _split, threads)
