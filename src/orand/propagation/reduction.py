@@ -19,7 +19,7 @@ from orand.propagation.settings import settings
 from orand.propagation.vivification import vivified
 from orand.propagation.weighted_clauses import WeightedClauses, to_dimacs, units
 from orand.runtime.arrays import Bytes2D, Flags, Floats, Ints, Numbers, ints, starts
-from orand.runtime.engine import Engine, Task
+from orand.runtime.engine import Engine, Task, measured
 from orand.runtime.kernels import expect, kernel
 from orand.runtime.memory import floored
 
@@ -164,19 +164,18 @@ def _with_backbone(before: Reduction, memory: int, seed: int) -> Engine[Reductio
         return before._replace(solution=2 * np.arange(count))
     oracle = Oracle(count, seed, max(memory - bytes_to_reduce(formula), 0) / 2)
     yield from oracle.load(hard.mapped(to_dimacs))
-    solving = Task(oracle.solve())
-    yield from solving.advance(math.inf)
-    if not solving.result:
+    is_satisfiable, spent = yield from measured(oracle.solve())
+    if not is_satisfiable:
         return None
     first = solution(oracle, count)
     found: list[int] = []
     # The search goes on while each stretch of it finds a literal.
     searching, known = Task(backbone(oracle, hard, first, found)), -1
-    stretch = settings.backbone_effort + solving.spent / 2
+    stretch = settings.backbone_effort + spent / 2
     while len(found) > known and searching.spent < _STRETCHES * stretch:
         known = len(found)
         yield from searching.advance(stretch)
-    del oracle, solving, searching
+    del oracle, searching
     formula = formula.requiring(units(ints(found)))
     return propagated(before._replace(formula=formula, solution=first))
 

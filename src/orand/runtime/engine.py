@@ -69,3 +69,10 @@ class Task(Generic[T]):
     def close(self) -> None:
         """Give up the engine, and the memory that it holds."""
         self._engine.close()
+
+
+def measured(engine: Engine[T]) -> Engine[tuple[T, int]]:
+    """Run an engine to its end, and return its result and the work that it took."""
+    task = Task(engine)
+    yield from task.advance(float("inf"))
+    return task.result, task.spent

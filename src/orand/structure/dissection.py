@@ -24,7 +24,7 @@ from orand.runtime.arrays import (
     starts,
     zeros,
 )
-from orand.runtime.engine import Engine, Task
+from orand.runtime.engine import Engine, measured
 from orand.runtime.randomness import Stream, stream
 from orand.structure.bisection import Hypergraph, bisect, hypergraph
 from orand.structure.components import components
@@ -128,13 +128,11 @@ def dissection_tree(
     """
     sizes, random = tables.sizes, stream(seed)
     ways = itertools.cycle(itertools.product((_bits(sizes), np.ones_like(sizes)), _SHARES))
-    first = Task(_dissect(tables, 0 * sizes, *next(ways), 1, random))
-    yield from first.advance(math.inf)
-    level = first.result
+    level, spent = yield from measured(_dissect(tables, 0 * sizes, *next(ways), 1, random))
     tree = yield from _tree_of(graph, level, memory)
     work = min(_LEAST_WORK + tree.and_nodes(sizes).sum(), _MOST_WORK)
     depths = min(int(level.max(initial=0)), _REVISED_LEVELS)
-    tries = min(int(work / (1 + first.spent * depths / 2)), _MOST_TRIES)
+    tries = min(int(work / (1 + spent * depths / 2)), _MOST_TRIES)
     for depth in range(depths if tries else 0):
         settled = np.where(level <= depth, level, 0)
         part = components(_with_variables(tables), settled == 0)[0]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.runtime.arrays import Flags, Floats, Ints, full, grouped, pieces, zeros
-from orand.runtime.engine import Engine, Task, slices
+from orand.runtime.engine import Engine, measured, slices
 from orand.runtime.heap import Heap, empty_heap, pop_least, set_key
 from orand.runtime.kernels import expect, helper, inline, kernel
 from orand.runtime.memory import floored
@@ -386,12 +386,11 @@ class OrderSearch:
         spent = 0
         while True:
             limit = self.best.cost if self._attempts else limit
-            task = Task(self._attempt(self._attempts, limit=limit))
-            yield from task.advance(math.inf)
-            if not (task.result or self._attempts):
+            order, taken = yield from measured(self._attempt(self._attempts, limit=limit))
+            if not (order or self._attempts):
                 return None
-            self.best = task.result or self.best
+            self.best = order or self.best
             self._attempts += 1
-            spent += task.spent + _AN_ATTEMPT
+            spent += taken + _AN_ATTEMPT
             if self.best.cost == math.inf or spent >= min(work, per_entry * max(self.best.cost, 1)):
                 return self.best

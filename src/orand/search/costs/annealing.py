@@ -17,7 +17,7 @@ import numpy as np
 from orand.model.tables import Tables
 from orand.records.incumbent import Incumbent
 from orand.runtime.arrays import TOP, Floats, Ints, Offsets, grouped, ints
-from orand.runtime.engine import SLICE, Engine, Task
+from orand.runtime.engine import SLICE, Engine, Task, measured
 from orand.runtime.kernels import expect, kernel
 from orand.runtime.randomness import Stream, below, stream
 from orand.structure.components import leader_of
@@ -110,14 +110,12 @@ def glass_of(tables: Tables) -> _Glass:
     """The spins of the tables, of which 1 stands for state 0."""
     count, arities = len(tables.sizes), np.diff(tables.scope_start)
     ones, pairs = (tables.select(np.flatnonzero(arities == arity)) for arity in (1, 2))
-    terms = (
-        pairs.values.reshape(-1, 4) @ ints([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / 4
-    )
+    signs = ints([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])  # two spins, and both
+    terms = pairs.values.reshape(-1, 4) @ signs / 4
     field = np.bincount(pairs.scope, terms[:, :2].ravel(), count)
     field += np.bincount(ones.scope, (ones.values[::2] - ones.values[1::2]) / 2, count)
-    return _Glass(
-        field.astype(float), pairs.scope[::2].copy(), pairs.scope[1::2].copy(), terms[:, 2].copy()
-    )
+    one, other = pairs.scope.reshape(-1, 2).T.copy()
+    return _Glass(field.astype(float), one, other, terms[:, 2].copy())
 
 
 def anneal(tables: Tables, incumbent: Incumbent, seed: int = 0) -> Engine[None]:
@@ -139,12 +137,11 @@ class _Annealer:
         least_share = 1.0 if strengths.std() > strengths.mean() else 0.2
         for run in itertools.count():
             sweeps = int(min(_FEWEST_SWEEPS * 1.2 ** min(run, 100), _MOST_SWEEPS))
-            fresh = Task(self._annealed(self._glass, start, sweeps))
-            yield from fresh.advance(np.inf)
-            self._admit(fresh.result)
+            spin, spent = yield from measured(self._annealed(self._glass, start, sweeps))
+            self._admit(spin)
             if run >= 2:
                 least = self._least
-                yield from Task(self._cross(sweeps)).advance(share * fresh.spent)
+                yield from Task(self._cross(sweeps)).advance(share * spent)
                 share = 2.0 if self._least < least else max(0.9 * share, least_share)
 
     def _cross(self, sweeps: int) -> Engine[None]:

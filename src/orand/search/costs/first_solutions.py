@@ -9,7 +9,7 @@ from collections.abc import Callable
 from orand.propagation.table_oracle import possible_world
 from orand.records.incumbent import Incumbent
 from orand.runtime.arrays import Ints
-from orand.runtime.engine import Engine, Task
+from orand.runtime.engine import Engine, Task, measured
 from orand.search.costs.local_search import LocalSearch, softened
 from orand.search.costs.neighbourhoods import Neighbourhoods
 
@@ -63,9 +63,8 @@ def first_solutions(
 def _repeat(step: Callable[[Ints], Engine[Ints]], world: Ints, work: float) -> Engine[Ints]:
     """Apply a step to its own result until this much work is done."""
     while work > 0:
-        task = Task(step(world))
-        yield from task.advance(math.inf)
-        world, work = task.result, work - task.spent
+        world, spent = yield from measured(step(world))
+        work -= spent
     return world
 
 

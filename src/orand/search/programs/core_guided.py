@@ -24,7 +24,7 @@ from orand.propagation.knapsack_clauses import encode
 from orand.propagation.sat_oracle import Oracle, oracle_bytes
 from orand.propagation.totalizer import Totalizer
 from orand.records.incumbent import Incumbent
-from orand.runtime.engine import SLICE, Engine, Task
+from orand.runtime.engine import SLICE, Engine, measured
 from orand.search.programs.settings import settings
 
 _SHRINKING_CONFLICTS = 100  # for each attempt to drop an assumption from a core
@@ -75,18 +75,16 @@ class _CoreGuided:
             if incumbent.proved:
                 return
             self._harden()
-            asked = [
-                assumption for assumption, weight in self._assumptions.items() if weight >= level
-            ]
+            asked = [each for each, weight in self._assumptions.items() if weight >= level]
             hopeful = self._is_hopeful and bool(asked) and not incumbent.best
-            task = Task(self._oracle.solve(asked, _HOPEFUL_CONFLICTS if hopeful else np.inf))
-            yield from task.advance(np.inf)
-            self._credit += _SHRINKING_SHARE * task.spent
-            spent += task.spent
+            conflicts = _HOPEFUL_CONFLICTS if hopeful else math.inf
+            outcome, work = yield from measured(self._oracle.solve(asked, conflicts))
+            self._credit += _SHRINKING_SHARE * work
+            spent += work
             yield 150 * len(self._assumptions)
-            if hopeful and (task.result is None or spent > settings.hopeful_work):
+            if hopeful and (outcome is None or spent > settings.hopeful_work):
                 yield from self._settle_for_any()
-            elif task.result:
+            elif outcome:
                 level = yield from self._go_on(level)
             elif core := self._oracle.core():
                 self._charge((yield from self._shrunk(core)))
@@ -148,10 +146,7 @@ class _CoreGuided:
                 others := {w for w in rivals[first] if w in assumptions}
             ):
                 group, work = [first], 200 * len(rivals[first])
-                for other in sorted(
-                    others,
-                    key=lambda assumption: (-assumptions[assumption], len(rivals[assumption])),
-                ):
+                for other in sorted(others, key=lambda one: (-assumptions[one], len(rivals[one]))):
                     if other in others:
                         group.append(other)
                         others &= rivals[other]
@@ -163,15 +158,12 @@ class _CoreGuided:
 
     def _next_level(self, level: int) -> int:
         """A level that admits the heaviest assumptions below this one."""
-        return (
-            max((weight for weight in self._assumptions.values() if weight < level), default=0) // 2
-        )
+        lighter = (weight for weight in self._assumptions.values() if weight < level)
+        return max(lighter, default=0) // 2
 
     def _harden(self) -> None:
         room = self._incumbent.cutoff - self._constant
-        for assumption in [
-            assumption for assumption, weight in self._assumptions.items() if weight >= room
-        ]:
+        for assumption in [each for each, weight in self._assumptions.items() if weight >= room]:
             self._oracle.add([assumption])
             del self._assumptions[assumption]
 
@@ -200,10 +192,10 @@ class _CoreGuided:
         needed = list[int]()
         while doubtful and self._credit > 0 and len(doubtful) + len(needed) > 1:
             assumption = doubtful.pop()
-            task = Task(self._oracle.solve(needed + doubtful, _SHRINKING_CONFLICTS))
-            yield from task.advance(np.inf)
-            self._credit -= task.spent
-            if task.result is False and (smaller := set(self._oracle.core())):
+            attempt = self._oracle.solve(needed + doubtful, _SHRINKING_CONFLICTS)
+            outcome, work = yield from measured(attempt)
+            self._credit -= work
+            if outcome is False and (smaller := set(self._oracle.core())):
                 doubtful = [other for other in doubtful if other in smaller]
                 needed = [other for other in needed if other in smaller]
             else:
@@ -233,10 +225,6 @@ class _CoreGuided:
                 self._assumptions[assumption] += weight
                 self._counted[assumption] = totalizer, count
                 yield 3000 * count * (self._oracle.count - before)
-                is_new = self._oracle.count > before
-                if (
-                    is_new
-                    and (yield from self._oracle.solve([assumption], _EXHAUSTING_CONFLICTS))
-                    is False
-                ):
+                attempt = self._oracle.solve([assumption], _EXHAUSTING_CONFLICTS)
+                if self._oracle.count > before and (yield from attempt) is False:
                     self._charge([assumption])
