@@ -45,6 +45,16 @@ class State(NamedTuple):
     regret: Floats  # of each literal: what its price exceeds that of its opposite by, or 0
     totals: Floats  # the bound when prices were last set, and what has been added to it since
 
+    @property
+    def assigned(self) -> Ints:
+        """A copy of the true literals."""
+        return self.trail[: self.counters[SIZE]].copy()
+
+    @property
+    def cost(self) -> int:
+        """The cost of those that have been applied."""
+        return int(self.counters[COST])
+
 
 def initial_state(program: Program) -> State:
     """The state of a program with nothing assigned. Call `begin` on it first."""
@@ -122,7 +132,7 @@ def propagate(s: State, room: float) -> bool:
     return feasible
 
 
-@helper
+@kernel
 def undo(s: State, size: int) -> None:
     """Shorten the trail. The gain is the caller's to restore, so that no rounding builds up."""
     for place in range(size, s.counters[SIZE]):

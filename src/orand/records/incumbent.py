@@ -104,7 +104,7 @@ class View(Incumbent):
     Every world that it is offered also goes to `hint`, since a poor one may be good in parts.
     """
 
-    def __init__(self, shared: Incumbent, hint: Callable[[Ints], None]) -> None:
+    def __init__(self, shared: Incumbent, hint: Callable[[Ints], None] = lambda _: None) -> None:
         self._shared, self._hint, self._lock = shared, hint, threading.Lock()
         self.tables, self.top, self.granule = shared.tables, shared.top, shared.granule
         self.count, self.stats, self.lower = shared.count, shared.stats, shared.lower

@@ -121,7 +121,7 @@ class _Schedule:
         after: float = 0,
         start: float = 0,
     ) -> _Entrant:
-        entrant = _Entrant(View(self._incumbent, lambda _: None), prior, start)
+        entrant = _Entrant(View(self._incumbent), prior, start)
         self.turns.enter(
             self._while_it_fits(entrant.run(engine)),
             partial(entrant.share, self._incumbent),

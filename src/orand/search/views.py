@@ -54,13 +54,8 @@ def as_tables(
     """
     if not problem.primitives:
         return incumbent, problem.allowed
-    count = len(incumbent.tables.sizes)
-    view = tabulated(
-        incumbent.tables,
-        problem.states(incumbent.tables),
-        problem.primitives,
-        floored(budget.memory),
-    )
+    tables, count = incumbent.tables, len(incumbent.tables.sizes)
+    view = tabulated(tables, problem.states(tables), problem.primitives, floored(budget.memory))
     return Reduced(incumbent, view.tables, lambda world: world[:count]), view.allowed
 
 
@@ -147,10 +142,8 @@ def elimination_cost(problem: SoftInequalities, limit: float) -> Engine[float]:
     """Return the entries of all the clusters of a greedy order; infinity if they pass the limit."""
     from orand.search.programs.partial_order import scopes_of
 
-    if problem.inequalities.lengths().max(initial=0) < math.log2(limit):
-        scopes = scopes_of(problem.variables, problem.inequalities)
-        if scopes is not None and (
-            order := (yield from min_fill(primal_graph(scopes), limit=limit))
-        ):
-            return order.cost
-    return math.inf
+    is_short = problem.inequalities.lengths().max(initial=0) < math.log2(limit)
+    if not is_short or (scopes := scopes_of(problem.variables, problem.inequalities)) is None:
+        return math.inf
+    order = yield from min_fill(primal_graph(scopes), limit=limit)
+    return order.cost if order else math.inf

@@ -51,15 +51,11 @@ class Separator:
             cuts = cuts.joined(cover_cuts(self._knapsacks, level, greed))
             yield 150_000 + 200 * len(self._knapsacks.literal)
         inequalities, solution = self._relaxation.inequalities, self._relaxation.solution
-        for sums in [_divided(inequalities, level)] + (
-            [self._tableau_sums()] if self._dense else []
-        ):
+        batches = [_divided(inequalities, level), *([self._tableau_sums()] if self._dense else [])]
+        for sums in batches:
             cuts = cuts.joined(rounding_cuts(inequalities, solution, sums, self._longest))
-            yield (
-                200_000
-                + 20 * len(inequalities.literal)
-                + 10 * int(inequalities.lengths()[sums.inequality].sum())
-            )
+            terms = int(inequalities.lengths()[sums.inequality].sum())
+            yield 200_000 + 20 * len(inequalities.literal) + 10 * terms
         # Equal depths nearly always mean the same cut, found twice.
         depth, first = np.unique(-_overfill(cuts, level).round(9), return_index=True)
         chosen = first[depth < -_LEAST_DEPTH][:_MOST_CUTS]
@@ -70,10 +66,8 @@ class Separator:
 
     def drop_slack_cuts(self) -> None:
         relaxation = self._relaxation
-        slack = (
-            _overfill(relaxation.inequalities, _levels(relaxation.solution))[self._own :] < -1e-6
-        )
-        relaxation.drop(self._own + np.flatnonzero(slack))
+        overfill = _overfill(relaxation.inequalities, _levels(relaxation.solution))
+        relaxation.drop(self._own + np.flatnonzero(overfill[self._own :] < -1e-6))
 
     def drop_cuts(self) -> None:
         self._relaxation.drop(np.arange(self._own, self._relaxation.inequalities.number))

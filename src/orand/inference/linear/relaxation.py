@@ -58,9 +58,8 @@ class Relaxation:
         self._values, self.solution = full(count, FREE), np.zeros(count)
         self.inequalities, self._scale = program.inequalities.select(ints([])), np.zeros(0)
         # The simplex method's first step takes time that is quadratic in an inequality's length.
-        self._starts_inside = (
-            program.inequalities.lengths().max(initial=0) > settings.long_inequality
-        )
+        longest = program.inequalities.lengths().max(initial=0)
+        self._starts_inside = longest > settings.long_inequality
         self.add(program.inequalities)
 
     def twin(self) -> "Relaxation":
@@ -140,10 +139,8 @@ class Relaxation:
         if self._starts_inside:  # the simplex method must follow, or asking for a tableau crashes
             self._starts_inside = False
             self._start_inside()
-        if (
-            len(self.inequalities.literal) > settings.large_relaxation
-        ):  # a slice may take seconds, and ends by itself
-            awaited(self._call)()
+        if len(self.inequalities.literal) > settings.large_relaxation:
+            awaited(self._call)()  # a slice may take seconds, and ends by itself
         else:
             self._call()
         status = self._highs.getModelStatus()
@@ -157,10 +154,6 @@ class Relaxation:
         outcome, pivots = self._highs.getInfoValue("simplex_iteration_count")
         return int(pivots) if outcome.value == 0 else 0  # after a failure the count is garbage
 
-    def multipliers(self) -> Floats:
-        """The multiplier of each inequality. Only that of an equation is rightly negative."""
-        return -self._duals * self._scale * self._unit
-
     def bound(self, s: State, among: Ints | None = None) -> float:
         """A lower bound on the cost under the values of the last solve.
 
@@ -171,7 +164,7 @@ class Relaxation:
             _, found, ray = self._highs.getDualRay()
             if found and self._priced(s, -ray * self._scale, 0.0, among) > 0:
                 return math.inf
-        return self._priced(s, self.multipliers(), 1.0, among)
+        return self._priced(s, -self._duals * self._scale * self._unit, 1.0, among)
 
     def tableau_rows(self, variables: Ints) -> Floats:
         """For each basic one of these variables, the multipliers whose sum isolates it."""
@@ -183,6 +176,7 @@ class Relaxation:
     def _priced(
         self, s: State, multipliers: Floats, cost_share: float, among: Ints | None
     ) -> float:
+        """Return the bound of these multipliers. Only that of an equation is rightly negative."""
         s.multiplier[: len(multipliers)] = multipliers
         s.multiplier[len(multipliers) :] = -multipliers[self.inequalities.exact]
         s.multiplier[~((s.multiplier > 0) & (s.multiplier < 1e100))] = 0

@@ -27,9 +27,8 @@ def _label(s: State, component: Ints, visited: Flags, pending: Ints) -> int:
         while waiting:
             waiting -= 1
             variable = pending[waiting]
-            for inequality in s.use_inequality[
-                s.use_start[2 * variable] : s.use_start[2 * variable + 2]
-            ]:
+            first, last = s.use_start[2 * variable], s.use_start[2 * variable + 2]
+            for inequality in s.use_inequality[first:last]:
                 if visited[inequality] or s.spare[inequality] >= 0:
                     continue
                 visited[inequality] = True

@@ -19,14 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orand.inference.linear.relaxation import Relaxation
-from orand.propagation.linear_propagation import (
-    COST,
-    SIZE,
-    State,
-    fix_variables,
-    move_to,
-    work_done,
-)
+from orand.propagation.linear_propagation import State, fix_variables, move_to, work_done
 from orand.records.incumbent import Incumbent
 from orand.records.statistics import count_nodes
 from orand.runtime.arrays import TOP, Flags, Ints, grouped, ints, zeros
@@ -99,7 +92,7 @@ class GraphSearch:
     def run(self) -> Engine[None]:
         """Prove the incumbent's one optimum."""
         s, incumbent = self._state, self._incumbent
-        root = _Or(-1, 0, 0, 0, children=[_And(s.trail[: s.counters[SIZE]].copy(), 0)])
+        root = _Or(-1, 0, 0, 0, children=[_And(s.assigned, 0)])
         path: list[_Step] = []
         while not incumbent.proved:
             path[:1] = [_Step(root, incumbent.cutoff, zeros(0))]
@@ -154,7 +147,7 @@ class GraphSearch:
         if not is_root:
             count_nodes(self._incumbent.stats, and_nodes=1)
             move_to(s, above)
-            component, spent = components.components(s)[1], int(s.counters[COST])
+            component, spent = components.components(s)[1], s.cost
             inside = component == component[parent.variable]
         bound = math.inf
         if move_to(s, np.append(above, node.literals)):
@@ -170,8 +163,8 @@ class GraphSearch:
         if node.lower >= limit or not fix_variables(s, spent + limit, True):
             node.lower = max(node.lower, limit)
             return
-        node.literals = s.trail[len(above) : s.counters[SIZE]].copy()
-        node.cost, node.ceiling = int(s.counters[COST]) - spent, limit
+        node.literals = s.assigned[len(above) :].copy()
+        node.cost, node.ceiling = s.cost - spent, limit
         self._room -= self._best_first * (_AND_BYTES + node.literals.nbytes)
         node.children = yield from self._children(inside)
         for child in node.children:
@@ -204,15 +197,15 @@ class GraphSearch:
     def _node_of(self, variables: Ints, inequalities: Ints) -> _Or:
         """Return a component's OR node, with a solution if the relaxed one is whole."""
         s, solution = self._state, self._relaxation.solution
-        spent, bound = int(s.counters[COST]), self._relaxation.bound(s, inequalities)
+        spent, bound = s.cost, self._relaxation.bound(s, inequalities)
         fractional = np.abs(solution[variables] - 0.5) < 0.5 - 1e-6
         variable = self._choice(variables, fractional)
         node = _Or(variable, float(solution[variable]), bound - spent, _whole(bound, spent))
         if not fractional.any():
-            trail = s.trail[: s.counters[SIZE]].copy()
+            trail = s.assigned
             literals = 2 * variables + (solution[variables] > 0.5)
             if move_to(s, np.append(trail, literals)):
-                node.upper, node.solution = int(s.counters[COST]) - spent, _Solution(literals)
+                node.upper, node.solution = s.cost - spent, _Solution(literals)
             move_to(s, trail)
         return node
 

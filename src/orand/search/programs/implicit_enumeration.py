@@ -105,11 +105,6 @@ def enumerate_below(
         stack.cursor[_NODES] = 0
         yield spent + (50_000 if outcome == _FOUND else 10_000)
         work -= spent
-    _rewind(s, size)
+    undo(s, size)
     s.totals[GAIN] = gain
     return outcome == _EXHAUSTED
-
-
-@kernel
-def _rewind(s: State, size: int) -> None:
-    undo(s, size)

@@ -26,13 +26,8 @@ def scopes_of(count: int, inequalities: Knapsacks) -> Tables | None:
     """Tables without entries that have the inequalities' graph; None if that is too dense."""
     if (inequalities.lengths() ** 2).sum() > _MOST_PAIRS + 8 * len(inequalities.literal):
         return None
-    return Tables(
-        full(count, 2),
-        inequalities.start,
-        inequalities.literal >> 1,
-        zeros(inequalities.number + 1),
-        zeros(0),
-    )
+    start = inequalities.start
+    return Tables(full(count, 2), start, inequalities.literal >> 1, 0 * start, zeros(0))
 
 
 def _forks_above(tree: PseudoTree) -> Ints:

@@ -163,14 +163,13 @@ class _Portfolio:
         Cores mostly end soon or never. So after a trial their share falls, unless their own bound
         is near the best or there is no solution.
         """
-        turns, budget, view = self.turns, self._budget, View(incumbent, lambda _: None)
+        turns, budget, view = self.turns, self._budget, View(incumbent)
         if _CORE_BYTES * program.terms > budget.memory / 4:
             return
         hard, rest = split_clauses(program.inequalities, min(_MOST_PAIRS, budget.memory // 2000))
         yield 60 * program.terms + 30 * len(hard.literals)
-        if (clauses := clauses_to_encode(rest)) > min(
-            _MOST_CLAUSES, budget.memory / 8 / _CORE_BYTES
-        ):
+        clauses = clauses_to_encode(rest)
+        if clauses > min(_MOST_CLAUSES, budget.memory / 8 / _CORE_BYTES):
             return
         problem = MaxSat.of_costs(program.costs, hard)
         loading = 2500 * clauses + 300 * len(hard.literals)

@@ -12,7 +12,6 @@ from orand.model.tables import NO_TABLES
 from orand.problem.knapsacks import FREE, Program
 from orand.propagation.linear_propagation import (
     BOUND,
-    SIZE,
     State,
     begin,
     fix_variables,
@@ -74,10 +73,8 @@ class _Root:
     def __init__(self, program: Program, incumbent: Incumbent, strategy: Strategy) -> None:
         self.incumbent = incumbent
         self._program, self._strategy, self._count = program, strategy, len(program.costs)
-        self._dive_work = (
-            20 * (len(program.inequalities.literal) + 5 * len(program.costs))
-            + settings.root_enumeration
-        )
+        one_dive = 20 * (len(program.inequalities.literal) + 5 * len(program.costs))
+        self._dive_work = one_dive + settings.root_enumeration
 
     def given(self, values: Ints) -> "_Root":
         program, shift = self._program.given(values), self._program.cost(values)
@@ -127,9 +124,8 @@ class _Root:
             tree = Task(GraphSearch(s, relaxation, rank, incumbent, self._strategy).run())
         else:
             tree = Task(Search(s, relaxation, rank, incumbent, self._strategy, self._solve).run())
-        while not (
-            yield from tree.advance(settings.first_stretch + 20 * self._dive_work + tree.spent / 3)
-        ):
+        stretch = settings.first_stretch + 20 * self._dive_work
+        while not (yield from tree.advance(stretch + tree.spent / 3)):
             yield from self._search_around(relaxation.solution, tree.spent / 20)
             ruled_out = (regret > room_above(bound, incumbent.cutoff)) & (root == FREE)[:, None]
             values = np.where(ruled_out.any(axis=1), ruled_out[:, 0], root)
@@ -187,14 +183,13 @@ class _Root:
             separator.drop_slack_cuts()
         if not (yield from self._adopt_cuts(relaxation)):
             return False
-        yield from self._search_around(
-            relaxation.solution, settings.first_stretch / 2 + 10 * self._dive_work
-        )
+        work = settings.first_stretch / 2 + 10 * self._dive_work
+        yield from self._search_around(relaxation.solution, work)
         return self._fix() and (yield from self._dive(relaxation.solution))
 
     def _adopt_cuts(self, relaxation: Relaxation) -> Engine[bool]:
         """Make the relaxation's inequalities, cuts and all, those of the program."""
-        known = self._state.trail[: self._state.counters[SIZE]]
+        known = self._state.assigned
         self._program = self._program._replace(inequalities=relaxation.inequalities)
         self._state = initial_state(self._program)
         yield self._dive_work

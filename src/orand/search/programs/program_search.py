@@ -26,15 +26,7 @@ import numpy as np
 
 from orand.inference.linear.relaxation import Basis, Relaxation
 from orand.problem.knapsacks import FREE, Program
-from orand.propagation.linear_propagation import (
-    BOUND,
-    COST,
-    SIZE,
-    State,
-    fix_variables,
-    move_to,
-    work_done,
-)
+from orand.propagation.linear_propagation import BOUND, State, fix_variables, move_to, work_done
 from orand.records.incumbent import Incumbent
 from orand.records.statistics import count_nodes
 from orand.runtime.arrays import Ints
@@ -240,7 +232,7 @@ class Search:
         return self._cache_room > 0
 
     def _is_merged(self, free: Ints) -> bool:
-        cost = int(self._state.counters[COST])
+        cost = self._state.cost
         if (key := self._key(free, np.flatnonzero(self._state.spare < 0))) is None:
             return False
         if self._cheapest.get(key, math.inf) <= cost:
@@ -256,9 +248,8 @@ class Search:
         if fractional and free > self._reach:
             self._reach *= 1.005
             return False
-        work = settings.node_enumeration * (self._strategy.nodes == "auto") + 20 * (
-            len(s.literal) + 5 * free
-        )
+        one_dive = 20 * (len(s.literal) + 5 * free)
+        work = one_dive + settings.node_enumeration * (self._strategy.nodes == "auto")
         finished = yield from enumerate_below(s, self._relaxation.solution, self._incumbent, work)
         if fractional:
             self._reach = self._reach * 1.02 if finished else 0.9 * free
@@ -273,8 +264,8 @@ class Search:
         count, component = components.components(s)
         if count == 1 or len(parts := np.unique(component[fractional])) == 1:
             return True
-        sizes, spent = np.bincount(component + 1)[parts + 1], int(s.counters[COST])
-        literals = [s.trail[: s.counters[SIZE]]]
+        sizes, spent = np.bincount(component + 1)[parts + 1], s.cost
+        literals = [s.assigned]
         for part in parts[np.argsort(sizes, stable=True)][:-1]:
             variables = np.flatnonzero(component == part)
             optimum = yield from self._optimum(variables, self._incumbent.cutoff - spent)
@@ -305,7 +296,7 @@ class Search:
         count_nodes(self._incumbent.stats, or_nodes=1)
         rank = self._rank[candidates]
         candidates = candidates[rank == rank.min()]
-        trail, relaxed = s.trail[: s.counters[SIZE]].copy(), float(s.totals[BOUND])
+        trail, relaxed = s.assigned, float(s.totals[BOUND])
         basis = self._loaded = self._relaxation.basis()
         tried: dict[int, float] = {}
 

@@ -8,6 +8,7 @@ each earlier one.
 import functools
 import math
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -77,13 +78,11 @@ class _Phase(Inquiry):
 
         def watched() -> Engine[None]:
             spent = 0
-            try:
+            with closing(engine):
                 for work in engine:
                     if not self._goes_on(spent := spent + work, bounds(), shown):
                         return
                     yield work
-            finally:
-                engine.close()
 
         try:
             return super().run(watched(), bounds, answer)
