@@ -11,7 +11,7 @@ import contextlib
 import math
 import statistics
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -28,7 +28,7 @@ from orand.runtime.engine import Task, finish
 from orand.runtime.kernels import pinned
 from orand.search.costs import context_cache, weighted_degree
 from orand.search.costs.portfolio import minimise_tables
-from orand.search.costs.static_order import Style
+from orand.search.costs.static_order import StaticSearch
 from orand.structure.annealed_order import annealed_order
 from orand.structure.dissection import dissection_order
 from orand.structure.pseudo_tree import pseudo_tree
@@ -48,8 +48,12 @@ def same_world(_, world, *__, **___):
     return world
 
 
-def at_the_cutoff(below, incumbent, _):
+def at_the_cutoff(below, incumbent):
     incumbent.raise_lower((yield from below(incumbent.cutoff)))
+
+
+def best_first(incumbent, style, memory, seed):
+    return StaticSearch(incumbent, replace(style, best_first=True, rising=False), memory, seed)
 
 
 def no_cache(tree, sizes, _):
@@ -98,9 +102,7 @@ WITHOUT = {
         "neighbourhoods.Neighbourhoods.fuse": same_world,
     },
     # These three put something in the place of a technique, and show why the schedule does not.
-    "depth-first search, for AO*": {
-        "portfolio.Style": partial(Style, best_first=True, rising=False)
-    },
+    "depth-first search, for AO*": {"portfolio.StaticSearch": best_first},
     "min-fill trees, for hypergraph trees": {
         "static_order.StaticSearch._better_order": hypergraph_order
     },

@@ -13,6 +13,7 @@ from orand.runtime.engine import finish
 from orand.runtime.memory import settings as memory_settings
 from orand.search.costs.ao_star_driver import BestFirstSearch
 from orand.search.costs.dynamic_order import dynamic_search
+from orand.search.costs.static_order import Style
 from orand.structure.buckets import bucket_scheme
 from orand.structure.tree_choice import chosen_pseudo_tree
 from tests import naive
@@ -78,7 +79,7 @@ def test_best_first_search_turns_depth_first_when_the_memory_is_full():
     search, static = search_of(tables := band(0, 16), 8000)
     finish(search.below(TOP))
     dynamic = Incumbent(tables, 2**50)
-    finish(dynamic_search(dynamic, np.arange(16), 10_000, propagate="none", best_first=True))
+    finish(dynamic_search(dynamic, Style(propagate="none", best_first=True), 10_000, np.arange(16)))
     for incumbent in (static, dynamic):
         assert 0 < incumbent.stats["depth_first_after"] < incumbent.stats["nodes"]
         assert incumbent.proved

@@ -58,7 +58,7 @@ def static(memory=2**24, **style):
 
 def dynamic(**style):
     return lambda incumbent: dynamic_search(
-        incumbent, np.arange(len(incumbent.tables.sizes)), 2**24, **style
+        incumbent, Style(**style), 2**24, np.arange(len(incumbent.tables.sizes))
     )
 
 

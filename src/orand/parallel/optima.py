@@ -73,7 +73,9 @@ def _dynamically(incumbent: Incumbent, allowed: Flags, budget: Budget) -> Engine
     if not is_settled(own := restricted(incumbent, allowed)):
         orders = OrderSearch(primal_graph(own.tables), budget.seed, memory=budget.memory / 2)
         order = (yield from orders.improve()).variables
-        yield from dynamic_search(scaled(own), order, budget.memory / 2, threads=budget.threads)
+        yield from dynamic_search(
+            scaled(own), Style(threads=budget.threads), budget.memory / 2, order
+        )
 
 
 def _statically(incumbent: Incumbent, allowed: Flags, budget: Budget) -> Engine[None]:

@@ -11,13 +11,12 @@ are virtually arc consistent (Werner, 2007; Cooper et al., 2010).
 The tables are only read. What has moved is held in messages, and those are on the trail.
 """
 
-import copy
 from typing import NamedTuple
 
 import numpy as np
 
 from orand.model.tables import Tables
-from orand.runtime.arrays import Flags, Floats, Ints, Offsets, padded, starts, zeros
+from orand.runtime.arrays import Flags, Floats, Ints, Offsets, starts, zeros
 from orand.runtime.kernels import helper, inline
 
 REMOVED = 1 << 57  # the unary cost of a removed state, and the cost of a forbidden tuple
@@ -109,14 +108,6 @@ def new_network(tables: Tables) -> Network:
         ),
         registers=np.append(zeros(MOST_AXES), arity),
     )
-
-
-def copy_network(n: Network) -> Network:
-    """Return a copy that another thread can change. The tables are shared."""
-    changing = ("cells", "saved", "queue", "queued", "drift", "activity", "bump", "registers")
-    copies = {name: getattr(n, name).copy() for name in changing}
-    trail = padded(n.trail[: n.registers[TRAIL]], len(n.trail))
-    return n._replace(local=copy.deepcopy(n.local), trail=trail, **copies)
 
 
 @inline

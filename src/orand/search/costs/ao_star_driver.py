@@ -23,7 +23,7 @@ from orand.search.costs.ao_star import (
     Explored,
 )
 from orand.search.costs.aobb_driver import AndOrSearch
-from orand.search.costs.rising_threshold import first_step, rising_threshold
+from orand.search.costs.rising_threshold import rising_threshold
 
 _POOL_SHARE = 0.8  # of the memory, for the pool and the one that it replaces; slots have the rest
 _LEVEL_WORK = 300  # of each level of the way down from the root and back
@@ -45,7 +45,7 @@ class BestFirstSearch(AndOrSearch):
                 yield work
         if not self._is_full:
             return bound
-        yield from rising_threshold(super().below, incumbent, first_step(incumbent))
+        yield from rising_threshold(super().below, incumbent)
         return incumbent.lower
 
     def replace(self, world: Ints, variable: int, arcs: Ints, limit: int) -> Engine[int | None]:
@@ -100,20 +100,16 @@ class BestFirstSearch(AndOrSearch):
     def _explore(self) -> Engine[None]:
         """Search until the root is solved or at its limit, or the graph is full."""
         registers = self._explored.registers
-        root = int(registers[ROOT])
+        root, way_down = int(registers[ROOT]), _LEVEL_WORK * self.tree.height
         for allowance in slices():
             before, registers[WORK] = registers[OR_NODES:].copy(), 0
-            allowance += _LEVEL_WORK * self._height
+            allowance += way_down
             ao_star.search(self.space, self._explored, self._propagator_under(root), allowance)
             count_nodes(self._incumbent.stats, *registers[OR_NODES:] - before)
             yield int(registers[WORK]) + 20_000
             is_over = self._root_has(BOUND) >= self._explored.limit[root]
             if is_over or self._root_has(STATUS) == SOLVED or not self._has_room():
                 return
-
-    @cached_property
-    def _height(self) -> int:
-        return self.tree.height
 
     def _best_tree(self, world: Ints) -> Ints:
         """Fill the states of `world` that are -1, from the marks or else greedily."""

@@ -197,7 +197,7 @@ def search(
             f.unsolved[v] = -1
         else:
             while f.solution[space.child[f.turn[v]]] != NONE:
-                _pass_turn(space, f, v)
+                pass_turn(space, f, v)
             child = space.child[f.turn[v]]
             if not f.open[child]:
                 _enter(f, child, f.limit[v] - f.total[v] + f.floor[child])
@@ -210,7 +210,7 @@ def search(
 
 
 @inline
-def _pass_turn(space: Space, f: Frames, v: int) -> None:
+def pass_turn(space: Space, f: Frames, v: int) -> None:
     f.turn[v] = f.turn[v] + 1 if f.turn[v] + 1 < space.child_start[v + 1] else space.child_start[v]
 
 

@@ -226,8 +226,8 @@ class AndOrSearch:
             count_nodes(self._incumbent.stats, *registers[OR_NODES:] - before)
             if outcome == aobb.CELLS_FULL:
                 self._make_room_for_cells()
-            if registers[STORED] > len(self._cache) // 2:
-                self._grow_cache()
+            if len(self._cache) < min(2 * registers[STORED], self._most_slots()):
+                self._cache = resized(self._cache, min(4 * len(self._cache), self._most_slots()))
             yield int(registers[WORK]) + 10_000
             if outcome == aobb.FINISHED:
                 return
@@ -251,19 +251,13 @@ class AndOrSearch:
         while v != self._registers[ROOT]:
             child, v = v, int(space.parent[v])
             if f.unsolved[v] > 1 and f.best_solution[child] != NONE:
-                last = f.turn[v] + 1 == space.child_start[v + 1]
-                f.turn[v] = space.child_start[v] if last else f.turn[v] + 1
+                aobb.pass_turn(space, f, v)
                 self._registers[CURRENT] = v
 
     def _most_slots(self) -> int:
         """Return the size of the largest cache that fits beside the one that it replaces."""
         slots = max(int(self._memory * 0.6 / ENTRY_BYTES), 2)
         return min(1 << slots.bit_length() - 1, _MOST_SLOTS)
-
-    def _grow_cache(self) -> None:
-        slots = min(4 * len(self._cache), self._most_slots())
-        if slots > len(self._cache):
-            self._cache = resized(self._cache, slots)
 
     def _make_room_for_cells(self) -> None:
         """Drop the cells that nothing leads to; when memory is short, those of the cache too."""

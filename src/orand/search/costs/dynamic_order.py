@@ -7,7 +7,6 @@ the shallowest, with a copy of its state, to a thread that has none.
 import contextlib
 import heapq
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -31,11 +30,12 @@ from orand.propagation.soft_consistency import (
 from orand.records.incumbent import Incumbent
 from orand.records.statistics import count_nodes
 from orand.runtime.arrays import TOP, Ints, padded, pieces
-from orand.runtime.engine import Engine, Task, slices
+from orand.runtime.engine import Engine, measured, slices
 from orand.runtime.memory import DoesNotFit, floored
 from orand.runtime.workers import copied, stealing
 from orand.search.costs.heuristic import fitting_buckets, shift_costs
-from orand.search.costs.rising_threshold import first_step, rising_threshold
+from orand.search.costs.rising_threshold import rising_threshold
+from orand.search.costs.static_order import Style
 from orand.search.costs.weighted_degree import (
     BASE,
     BRANCHINGS,
@@ -81,20 +81,13 @@ class DynamicSearch:
     """
 
     def __init__(
-        self,
-        tables: Tables,
-        constant: int,
-        incumbent: Incumbent,
-        memory: float,
-        threads: int,
-        propagate: str | None,
-        best_first: bool,
+        self, tables: Tables, constant: int, incumbent: Incumbent, style: Style, memory: float
     ) -> None:
-        self._is_best_first = best_first
-        self._most_axes = _MOST_AXES.get(propagate or "arc", TOP)
+        self._is_best_first, self._threads = style.best_first, style.threads
+        self._most_axes = _MOST_AXES.get(style.propagate or "arc", TOP)
         self._open: list[tuple[int, int, Ints]] = []  # a heap: bound, age and cells of each node
         self._ages = itertools.count(-1, -1)  # of equal bounds, the latest comes first
-        self._incumbent, self._memory, self._threads = incumbent, floored(memory, 1 / 16), threads
+        self._incumbent, self._memory = incumbent, floored(memory, 1 / 16)
         # Costs too large for the messages are rounded down: bounds stay true, and the incumbent
         # scores each leaf exactly.
         self._shift = max(incumbent.cutoff.bit_length() - soft.THRESHOLD_BITS, 0)
@@ -125,9 +118,8 @@ class DynamicSearch:
         yield from self._tighten_root(threshold)
         if self._incumbent.lower >= threshold:
             return threshold
-        search = Task((self._best_first if self._is_best_first else self._depth_first)(threshold))
-        yield from search.advance(math.inf)
-        self._last_round = search.spent
+        explore = self._best_first if self._is_best_first else self._depth_first
+        _, self._last_round = yield from measured(explore(threshold))
         if not self._complete:
             raise DoesNotFit  # a trail has no room to grow; what has been proved so far stands
         return threshold
@@ -229,7 +221,9 @@ class DynamicSearch:
 
 def _take_branch(n: soft.Network, stack: Stack) -> tuple[soft.Network, Stack]:
     """Move the shallowest open branch to a copy that has no other, and return the copy."""
-    other, taken = soft.copy_network(n), copied(stack)
+    trail = padded(n.trail[: n.registers[TRAIL]], len(n.trail))
+    other = copied(n, ("table_start", "table", "block_start", "trail"))
+    other, taken = other._replace(local=copied(n.local), trail=trail), copied(stack)
     taken.registers[[DEPTH, FRAME, CONFLICT]], other.registers[BOUND] = (1, 0, -1), REMOVED
     if stack.registers[FRAME]:
         other.registers[THRESHOLD] = stack.frames[1, OUTER]
@@ -240,34 +234,23 @@ def _take_branch(n: soft.Network, stack: Stack) -> tuple[soft.Network, Stack]:
     return other, taken
 
 
-def dynamic_search(
-    incumbent: Incumbent,
-    order: Ints,
-    memory: float,
-    i_bound: int = 1,
-    threads: int = 1,
-    propagate: str | None = None,
-    best_first: bool = False,
-    shifts: bool = True,
-) -> Engine[None]:
+def dynamic_search(incumbent: Incumbent, style: Style, memory: float, order: Ints) -> Engine[None]:
     """Prove the incumbent's list, unless the trail outgrows the memory.
 
     Costs are first shifted along an elimination order, which carries them further in one sweep than
-    revising tables does, and makes tables agree on all the variables that they share. Unless it
-    `shifts`, they only move along plain mini-buckets.
+    revising tables does, and makes tables agree on all the variables that they share. Unless
+    the style `shifts`, they only move along plain mini-buckets.
     """
     tables = incumbent.tables
-    buckets = fitting_buckets(tables, order, memory / 64, i_bound, shifts)
-    graph = JoinGraph(tables, buckets, shifts=shifts)
-    yield from shift_costs(
-        graph, incumbent, sweeps=min(_ROOT_ENTRIES / len(graph.clusters.values), 5)
-    )
+    buckets = fitting_buckets(tables, order, memory / 64, style.i_bound or 1, style.shifts)
+    graph = JoinGraph(tables, buckets, shifts=style.shifts)
+    yield from shift_costs(graph, incumbent, min(_ROOT_ENTRIES / len(graph.clusters.values), 5))
     if incumbent.proved:
         return
     tables, constant = graph.clusters, graph.constant
     del graph, buckets
     tables = yield from absorb(tables, in_place=True)
-    searches = DynamicSearch(tables, constant, incumbent, memory, threads, propagate, best_first)
+    searches = DynamicSearch(tables, constant, incumbent, style, memory)
     yield from searches.settle()
     with contextlib.suppress(DoesNotFit):
-        yield from rising_threshold(searches.below, incumbent, first_step(incumbent))
+        yield from rising_threshold(searches.below, incumbent)

@@ -18,6 +18,7 @@ from orand.runtime.arrays import Ints, ints, starts
 from orand.runtime.engine import Engine, Task
 from orand.search.costs.dynamic_order import dynamic_search
 from orand.search.costs.reduction import scaled
+from orand.search.costs.static_order import Style
 from orand.structure.buckets import bucket_scheme
 from orand.structure.graph import Graph, primal_graph
 from orand.structure.min_fill import min_fill
@@ -54,7 +55,7 @@ class Neighbourhoods:
         problem = simplify(part.apply(self._tables), propagate=False)
         local = Incumbent(problem.tables, self.cost(world) - int(problem.constant))
         inner = scaled(local)
-        search = Task(dynamic_search(inner, np.arange(len(part.variables)), self._memory))
+        search = Task(dynamic_search(inner, Style(), self._memory, np.arange(len(part.variables))))
         finished = yield from search.advance(work)
         yield 1_000_000 + 100 * len(self._tables.scope)
         self._reach = min(max(self._reach * (1.1 if finished else 0.85), 2), len(world))
@@ -86,9 +87,8 @@ class Neighbourhoods:
         if len(choice.variables) and self._fits(choice, self._tables):
             tables = choice.apply(self._tables)
             start = (world > other)[choice.variables].astype(np.int64)
-            world = choice.lift(
-                (yield from self._solve_part(tables, primal_graph(tables), start, bits))
-            )
+            fused = yield from self._solve_part(tables, primal_graph(tables), start, bits)
+            world = choice.lift(fused)
             self._incumbent.offer(world)
         return world
 

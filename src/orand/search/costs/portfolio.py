@@ -26,13 +26,7 @@ from orand.search.costs.annealing import SPIN_BYTES, anneal, is_quadratic
 from orand.search.costs.bipartite import bipartite_search, independent_set
 from orand.search.costs.dynamic_order import dynamic_search
 from orand.search.costs.first_solutions import first_solutions
-from orand.search.costs.reduction import (
-    is_settled,
-    merged,
-    reduced,
-    restricted,
-    scaled,
-)
+from orand.search.costs.reduction import is_settled, merged, reduced, restricted, scaled
 from orand.search.costs.static_order import StaticSearch, Style, solve_by_elimination
 from orand.structure.buckets import bucket_scheme
 from orand.structure.graph import primal_graph
@@ -105,7 +99,7 @@ class _Portfolio:
             first.close()
         order = yield from _first_order(heavy.tables, seed, min(free, _FIRST_ORDER))
         dynamic = View(heavy, self._hints.append)
-        search = dynamic_search(dynamic, order, each, threads=self._budget.threads)
+        search = dynamic_search(dynamic, Style(threads=self._budget.threads), each, order)
         if not unreduced:
             search = _or_else_statically(search, dynamic, searching / 2 + each, seed)
         turns.enter(search, lambda: self._share_of(dynamic))
@@ -164,9 +158,8 @@ class _Portfolio:
 
     def _share_of_spins(self, variables: int, dense_places: int) -> float:
         """Annealing leads on a dense glass at first, and for good on a large one with a gap."""
-        is_hopeless = (
-            variables > _MOST_SPINS and self._incumbent.lower < 0.9 * self._incumbent.cutoff
-        )
+        has_gap = self._incumbent.lower < 0.9 * self._incumbent.cutoff
+        is_hopeless = has_gap and variables > _MOST_SPINS
         leads = dense_places and (is_hopeless or self._turns.total < _LEAD * dense_places)
         may_be_proved = not dense_places and self._finding < 1  # soon, and by any good solution
         return 25 if leads else (0.5 if may_be_proved else 3) * self._finding**2
@@ -176,10 +169,8 @@ class _Portfolio:
         self._hint_from_outside()
         total, cutoff, lower = self._turns.total, self._incumbent.cutoff, self._incumbent.lower
         if total > self._review:
-            if (
-                cutoff - lower > _OUT_OF_REACH * (lower - self._lower)
-                and total > 50 * settings.trial
-            ):
+            is_out_of_reach = cutoff - lower > _OUT_OF_REACH * (lower - self._lower)
+            if is_out_of_reach and total > 50 * settings.trial:
                 self._finding = 2.0
             else:
                 self._finding = _FINDING if cutoff < self._cutoff else _IDLING

@@ -44,10 +44,8 @@ def reduced(incumbent: Incumbent, memory: float, bits: float) -> Engine[Incumben
         if is_settled(incumbent) or incumbent is before:
             break
         incumbent = yield from absorbed(incumbent)
-        if (
-            len(incumbent.tables.sizes) > 0.8 * count
-            and len(incumbent.tables.values) > 0.7 * entries
-        ):
+        keeps_most = len(incumbent.tables.sizes) > 0.8 * count
+        if keeps_most and len(incumbent.tables.values) > 0.7 * entries:
             break
     return incumbent
 

@@ -9,13 +9,13 @@ import math
 from collections.abc import Callable
 
 from orand.records.incumbent import Incumbent
-from orand.runtime.engine import Engine, Task
+from orand.runtime.engine import Engine, measured
 
 _GROWTH = 5.0
 _TRIVIAL = 100_000  # work that says nothing about how the search grows
 
 
-def first_step(incumbent: Incumbent) -> float:
+def _first_step(incumbent: Incumbent) -> float:
     """Return a small part of the gap, and of what the entries of one table differ by."""
     values = incumbent.tables.values[:: len(incumbent.tables.values) // 2000 + 1]
     finite = values[(values > 0) & (values < incumbent.cutoff)]
@@ -23,22 +23,19 @@ def first_step(incumbent: Incumbent) -> float:
     return max(min(spread / 20, (incumbent.cutoff - incumbent.lower) / 8), incumbent.granule)
 
 
-def rising_threshold(
-    below: Callable[[int], Engine[int]], incumbent: Incumbent, step: float
-) -> Engine[None]:
+def rising_threshold(below: Callable[[int], Engine[int]], incumbent: Incumbent) -> Engine[None]:
     """Prove the incumbent's list by calls of `below` with ever higher thresholds.
 
     `below(t)` offers the best worlds under t, and returns a lower bound on the others.
     """
-    before = 0
+    before, step = 0, _first_step(incumbent)
     while not incumbent.proved:
         threshold = incumbent.lower + max(int(step), incumbent.granule)
         if threshold + step / 2 >= incumbent.cutoff:
             threshold = incumbent.cutoff
-        search = Task(below(threshold))
-        yield from search.advance(math.inf)
-        incumbent.raise_lower(search.result)
+        bound, spent = yield from measured(below(threshold))
+        incumbent.raise_lower(bound)
         if before:
-            grown = (search.spent + _TRIVIAL) / (before + _TRIVIAL)
+            grown = (spent + _TRIVIAL) / (before + _TRIVIAL)
             step *= min(max(math.log(_GROWTH) / math.log(max(grown, 1.01)), 0.5), 2.5)
-        before = search.spent
+        before = spent

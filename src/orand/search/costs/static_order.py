@@ -19,7 +19,7 @@ from orand.search.costs.ao_star_driver import BestFirstSearch
 from orand.search.costs.aobb_driver import AndOrSearch
 from orand.search.costs.heuristic import fitting_buckets, shift_costs
 from orand.search.costs.k_best import k_best
-from orand.search.costs.rising_threshold import first_step, rising_threshold
+from orand.search.costs.rising_threshold import rising_threshold
 from orand.structure.annealed_order import annealed_order
 from orand.structure.buckets import BucketScheme, bucket_scheme
 from orand.structure.graph import primal_graph
@@ -37,18 +37,19 @@ _HEATS = (0.35, 0.35, 0.2)
 
 @dataclass(frozen=True)
 class Style:
-    """The settings of static search. None leaves a choice to the search."""
+    """The settings of static and of dynamic search. None leaves a choice to the search."""
 
-    tree: PseudoTree | None = None
     i_bound: int | None = None
-    cache: Ints | int | None = None  # the most variables in a key, or in that of each variable
     propagate: str | None = None
     best_first: bool = False
     shifts: bool = True  # whether costs are shifted; if not, the mini-buckets are plain ones
+    threads: int = 1
+    # The rest is for static search alone.
+    tree: PseudoTree | None = None
+    cache: Ints | int | None = None  # the most variables in a key, or in that of each variable
     searches: bool = True  # if not, one round gives a bound and the greedy world
     rising: bool = True  # whether search runs under a rising threshold
     eliminate: bool = True  # whether plain elimination takes over once it is affordable
-    threads: int = 1
 
 
 def solve_by_elimination(
@@ -174,6 +175,6 @@ class StaticSearch:
         if incumbent.count > 1:
             yield from k_best(search, incumbent)
         elif style.rising:
-            yield from rising_threshold(search.below, incumbent, first_step(incumbent))
+            yield from rising_threshold(search.below, incumbent)
         else:
             incumbent.raise_lower((yield from search.below(incumbent.cutoff)))

@@ -43,9 +43,7 @@ class Stack(NamedTuple):
 
 
 VARIABLE, FIRST, LAST, MARK, FLOOR = range(5)  # the columns of a branch
-BASE, OUTER, FOUND = range(
-    5, 8
-)  # a frame's further columns: its depth, and the threshold around it
+BASE, OUTER, FOUND = range(5, 8)  # a frame's further columns: its depth, the threshold around it
 # Registers. At depth -1 the root is a leaf; with a granule of 0 there are no AND nodes. Outside all
 # frames, search branches BRANCHINGS more times, and then returns each node that is still OPEN.
 DEPTH, FRAME, CONFLICT, LABELLINGS, GRANULE, BRANCHINGS, CHOICES, NODES = range(8)

@@ -66,23 +66,28 @@ def on_tables(
         yield from _search_statically(incumbent, inquiry, tree)
 
 
-def _search_statically(
-    incumbent: Incumbent, inquiry: Inquiry, named: Callable[[int, float], Engine[PseudoTree]]
-) -> Engine[None]:
-    method, budget, settings = inquiry.method, inquiry.budget, inquiry.settings
-    style = Style(
-        None if settings.tree is None else (yield from named(budget.seed, budget.memory)),
+def _style_of(inquiry: Inquiry) -> Style:
+    method, settings = inquiry.method, inquiry.settings
+    return Style(
         settings.cluster_limit,
-        settings.cache,
         settings.propagate,
         best_first=method == "aobf",
         shifts=settings.heuristic != "plain",
+        threads=inquiry.budget.threads,
+        cache=settings.cache,
         searches=method != "mini-bucket",
         rising=False,
         eliminate=False,
-        threads=budget.threads,
     )
-    if method == "cutset":
+
+
+def _search_statically(
+    incumbent: Incumbent, inquiry: Inquiry, named: Callable[[int, float], Engine[PseudoTree]]
+) -> Engine[None]:
+    budget, style = inquiry.budget, _style_of(inquiry)
+    if inquiry.settings.tree is not None:
+        style = replace(style, tree=(yield from named(budget.seed, budget.memory)))
+    if inquiry.method == "cutset":
         style = yield from _over_a_cutset(incumbent.tables, inquiry, style)
     search = StaticSearch(scaled(incumbent), style, budget.memory, budget.seed)
     yield from search.run((5 if style.searches else 25) * thresholds.first_effort)
@@ -130,9 +135,8 @@ def _eliminate(incumbent: Incumbent, inquiry: Inquiry) -> Engine[None]:
 def _search_locally(incumbent: Incumbent, inquiry: Inquiry) -> Engine[None]:
     budget = inquiry.budget
     if incumbent.count == 1:
-        incumbent = yield from reduced(
-            (yield from absorbed(incumbent)), budget.memory, thresholds.many_bits
-        )
+        incumbent = yield from absorbed(incumbent)
+        incumbent = yield from reduced(incumbent, budget.memory, thresholds.many_bits)
     if is_settled(incumbent):
         return
     search = first_solutions(incumbent, budget.memory, budget.seed)
@@ -140,16 +144,6 @@ def _search_locally(incumbent: Incumbent, inquiry: Inquiry) -> Engine[None]:
 
 
 def _search_dynamically(incumbent: Incumbent, inquiry: Inquiry) -> Engine[None]:
-    budget, settings = inquiry.budget, inquiry.settings
-    graph = primal_graph(incumbent.tables)
+    budget, graph = inquiry.budget, primal_graph(incumbent.tables)
     order = yield from OrderSearch(graph, budget.seed, memory=budget.memory).improve()
-    yield from dynamic_search(
-        incumbent,
-        order.variables,
-        budget.memory,
-        settings.i_bound or 1,
-        budget.threads,
-        settings.propagate,
-        best_first=inquiry.method == "aobf",
-        shifts=settings.heuristic != "plain",
-    )
+    yield from dynamic_search(incumbent, _style_of(inquiry), budget.memory, order.variables)
