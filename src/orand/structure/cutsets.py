@@ -11,21 +11,13 @@ import numpy as np
 from orand.runtime.arrays import Flags, Ints, full, owners, starts
 from orand.runtime.engine import Engine
 from orand.structure.graph import Graph
-from orand.structure.min_fill import min_fill
+from orand.structure.min_fill import any_order
 from orand.structure.pseudo_tree import PseudoTree, positions, pseudo_tree
 
 
 def _without(graph: Graph, cut: Flags) -> Graph:
     stays = ~(cut[graph.neighbour] | cut[owners(graph.start)])
     return Graph(graph.sizes, starts(stays)[graph.start], graph.neighbour[stays])
-
-
-def _any_order(
-    graph: Graph, attempt: int, seed: int, memory: float, stage: Ints | None = None
-) -> Engine[Ints]:
-    order = yield from min_fill(graph, attempt, seed, stage=stage, memory=memory)
-    assert order is not None
-    return order.variables
 
 
 def w_cutset(
@@ -39,7 +31,7 @@ def w_cutset(
     cut, earlier = np.zeros(count, np.bool_), list[Ints]()
     while True:
         rest = _without(graph, cut)
-        orders = [(yield from _any_order(rest, attempt, seed, memory)), *earlier]
+        orders = [(yield from any_order(rest, attempt, seed, memory)), *earlier]
         trees = (pseudo_tree(rest, order, memory=memory) for order in orders)
         tree = min(trees, key=lambda each: _excess(each, width).sum())
         earlier, excess = [tree.order], _excess(tree, width)
@@ -74,7 +66,7 @@ def cutset_tree(
     rest = order[~cut[order]]
     if above is None:
         stage = np.where(cut, len(order), positions(order))
-        order = yield from _any_order(graph, 0, seed, memory, stage)
+        order = yield from any_order(graph, 0, seed, memory, stage)
         return pseudo_tree(graph, order, memory=memory)
     top = above.order[cut[above.order]]
     parent = full(len(order), -1)

@@ -29,7 +29,7 @@ from orand.runtime.randomness import Stream, stream
 from orand.structure.bisection import Hypergraph, bisect, hypergraph
 from orand.structure.components import components
 from orand.structure.graph import Graph
-from orand.structure.min_fill import Order, min_fill
+from orand.structure.min_fill import Order, any_order, min_fill
 from orand.structure.pseudo_tree import PseudoTree, pseudo_tree
 
 _SHARES = (0.3, 0.15, 0.4, 0.22)  # of a part's tables, that its smaller half must have
@@ -99,9 +99,8 @@ def dissection_order(
 
 
 def _tree_of(graph: Graph, level: Ints, memory: float) -> Engine[PseudoTree]:
-    order = yield from min_fill(graph, stage=_stages(level), memory=memory)
-    assert order is not None
-    return pseudo_tree(graph, order.variables, memory=memory)
+    order = yield from any_order(graph, 0, 0, memory, _stages(level))
+    return pseudo_tree(graph, order, memory=memory)
 
 
 def _badness(tree: PseudoTree, sizes: Ints, part: Ints) -> Floats:

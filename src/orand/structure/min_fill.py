@@ -122,6 +122,22 @@ def _append(rule: _Rule, e: _Elimination, v: int, neighbour: int, shared: float)
     e.cluster[v] += rule.log_size[neighbour]
 
 
+@inline
+def _join(rule: _Rule, e: _Elimination, a: int, b: int, stamp: int, touches: bool) -> None:
+    """Add an edge from a, whose neighbours have the stamp, to b. Only the list of b is read."""
+    shared = 0.0
+    for k in range(e.first[b], e.first[b] + e.length[b]):
+        common = e.pool[k]
+        if e.mark[common] == stamp:
+            shared += rule.weight[common]
+            e.fill[common] -= rule.weight[a] * rule.weight[b]
+            if touches:
+                _touch(e, common)
+    _append(rule, e, a, b, shared)
+    _append(rule, e, b, a, shared)
+    e.mark[b] = stamp
+
+
 @helper
 def _make_clique(rule: _Rule, e: _Elimination, clique: Ints, allowance: int) -> bool:
     """Join all pairs of these variables; return False if the allowance ends first.
@@ -133,19 +149,9 @@ def _make_clique(rule: _Rule, e: _Elimination, clique: Ints, allowance: int) -> 
         stamp = _mark_neighbours(e, a)
         for j in range(i + 1, len(clique)):
             b = clique[j]
-            if e.mark[b] == stamp:
-                continue
-            shared = 0.0
-            for k in range(e.first[b], e.first[b] + e.length[b]):
-                common = e.pool[k]
-                if e.mark[common] == stamp:
-                    shared += rule.weight[common]
-                    e.fill[common] -= rule.weight[a] * rule.weight[b]
-                    _touch(e, common)
-            e.counters[WORK] += 20 + 3 * e.length[b]
-            _append(rule, e, a, b, shared)
-            _append(rule, e, b, a, shared)
-            e.mark[b] = stamp
+            if e.mark[b] != stamp:
+                e.counters[WORK] += 20 + 3 * e.length[b]
+                _join(rule, e, a, b, stamp, True)
         if e.counters[WORK] > allowance + rule.long_clique and e.length[a] > before:
             return False
     return True
@@ -163,17 +169,9 @@ def _begin(graph: Graph, rule: _Rule, e: _Elimination, allowance: int) -> bool:
         stamp = _mark_neighbours(e, a)
         for k in range(graph.start[a], graph.start[a + 1]):
             b = graph.neighbour[k]
-            if e.mark[b] == stamp:
-                continue
-            shared = 0.0
-            for place in range(e.first[b], e.first[b] + e.length[b]):
-                if e.mark[e.pool[place]] == stamp:
-                    shared += rule.weight[e.pool[place]]
-                    e.fill[e.pool[place]] -= rule.weight[a] * rule.weight[b]
-            e.counters[WORK] += 10 + 2 * e.length[b]
-            _append(rule, e, a, b, shared)
-            _append(rule, e, b, a, shared)
-            e.mark[b] = stamp
+            if e.mark[b] != stamp:
+                e.counters[WORK] += 10 + 2 * e.length[b]
+                _join(rule, e, a, b, stamp, False)
     for v in range(len(graph.sizes)):
         set_key(e.heap, v, _score(rule, e, v))
     return True
@@ -358,6 +356,15 @@ def min_fill(
         return None
     done, width, edges = e.counters[[DONE, WIDTH, EDGES]].tolist()
     return Order(e.order[:done], float(e.cost[0]), width, edges)
+
+
+def any_order(
+    graph: Graph, attempt: int, seed: int, memory: float, stage: Ints | None = None
+) -> Engine[Ints]:
+    """Return the variables in one greedy order, whatever it costs."""
+    order = yield from min_fill(graph, attempt, seed, stage=stage, memory=memory)
+    assert order is not None
+    return order.variables
 
 
 _AN_ATTEMPT = 200_000  # work, besides that of its kernel
