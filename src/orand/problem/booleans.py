@@ -108,10 +108,8 @@ class _Encoder:
     def add_tables(self, tables: Tables, unique: bool) -> None:
         """Add tables of several variables. A term is one variable's state in one entry."""
         table = owners(tables.start)
-        start, places = runs(tables.scope_start, table)
-        entry, variable = owners(start), tables.scope[places]
-        offset = entry - tables.start[table[entry]]
-        state = offset // tables.strides()[places] % tables.sizes[variable]
+        start, places, state = tables.states_of(np.arange(len(table)))
+        entry = owners(start)
         slot_start, slot_state = runs(self._first, tables.scope)  # A slot is a state of a place.
         slot = slot_start[places] + state
         is_live = run_sums(~self._allowed[slot_state[slot]], start) == 0

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from orand.model.tables import Tables
-from orand.problem.restriction import Restriction
-from orand.runtime.arrays import Ints, full, owners, starts
+from orand.problem.restriction import Restriction, fixed_at
+from orand.runtime.arrays import Ints, full, owners
 
 
 class Cases:
@@ -20,11 +20,8 @@ class Cases:
             return
         column = full(len(tables.sizes), -1)
         column[fixed] = np.arange(len(fixed))
-        state_start = starts(tables.sizes)
-        allowed = np.repeat(column < 0, tables.sizes)
-        allowed[state_start[fixed]] = True
         numbered = tables._replace(values=np.arange(tables.start[-1]))
-        first = Restriction.of(tables.sizes, allowed).apply(numbered)
+        first = Restriction.of(tables.sizes, fixed_at(tables.sizes, column >= 0)).apply(numbered)
         self.start, self._first = first.start, first.values
         places = np.flatnonzero(column[tables.scope] >= 0)
         self._column, self._stride = column[tables.scope[places]], tables.strides()[places]

@@ -7,7 +7,8 @@ chain of auxiliary variables carries the total so far.
 import numpy as np
 
 from orand.model.networks import CostNetwork
-from orand.model.tables import Tables, pack
+from orand.model.tables import Tables
+from orand.problem.extension import Extension
 from orand.problem.problem import true_costs
 from orand.problem.settings import settings
 from orand.runtime.arrays import TOP, Flags, Ints, distinct, ints
@@ -44,8 +45,9 @@ def feasibility(
     to_come = sum(worst.tolist())
     if to_come < top:
         return _forbidding(costs, top), allowed
-    sizes, totals, entries = [*costs.sizes.tolist(), 1], ints([0]), 0
-    links = [([len(sizes) - 1], np.array([top > 0]))]
+    extension, totals, entries = Extension(_forbidding(costs, top), allowed), ints([0]), 0
+    so_far = extension.auxiliary(1, 0)
+    extension.require([so_far], np.array([top > 0]))
     for table in map(int, np.flatnonzero(worst)):
         to_come -= int(worst[table])
         if entries + len(totals) * costs.array(table).size > settings.total_entries:
@@ -55,13 +57,10 @@ def feasibility(
         totals = distinct(np.minimum(after, top - 1))
         if (entries := entries + after.size * len(totals) + 32) > settings.total_entries:
             return None
-        scope = [len(sizes) - 1, *costs.scope_of(table).tolist(), len(sizes)]
-        links.append((scope, after[..., None] == totals))
-        sizes.append(len(totals))
-    chain = pack(ints(sizes), links, np.bool_)
-    chain = chain._replace(values=np.where(chain.values, 0.0, -np.inf))
-    allowed = np.concatenate([allowed, np.ones(sum(sizes) - len(allowed), bool)])
-    return _forbidding(costs, top).joined(chain), allowed
+        before, so_far = so_far, extension.auxiliary(len(totals), 0)
+        scope = [before, *costs.scope_of(table).tolist(), so_far]
+        extension.require(scope, after[..., None] == totals)
+    return extension.result()[:2]
 
 
 def _forbidding(costs: Tables, top: int) -> Tables:

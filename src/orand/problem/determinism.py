@@ -3,21 +3,16 @@
 import numpy as np
 
 from orand.model.tables import Tables
-from orand.runtime.arrays import Flags, starts
+from orand.runtime.arrays import starts
 
 _ZERO_SHARE = 0.3
 _BYTES_A_LITERAL = 24
 
 
-def _joining(tables: Tables) -> Flags:
-    result: Flags = np.diff(tables.scope_start) > 1
-    return result
-
-
 def has_many_zeros(tables: Tables) -> bool:
     """Return whether a good share of the tables that join variables forbid something."""
     with_zeros = np.diff(starts(tables.values == -np.inf)[tables.start]) > 0
-    joining = _joining(tables)
+    joining = np.diff(tables.scope_start) > 1
     return bool(np.count_nonzero(joining & with_zeros) > _ZERO_SHARE * np.count_nonzero(joining))
 
 
@@ -28,7 +23,8 @@ def is_logical(tables: Tables) -> bool:
     if values.min(initial=0) > -np.inf:
         return False
     least = np.minimum.reduceat(np.where(values > -np.inf, values, np.inf), first)
-    return not (least < np.maximum.reduceat(values, first))[_joining(tables)].any()
+    is_graded = least < np.maximum.reduceat(values, first)
+    return not is_graded[np.diff(tables.scope_start) > 1].any()
 
 
 def bytes_as_clauses(tables: Tables) -> int:

@@ -103,10 +103,4 @@ def _postorder(tables: Tables) -> Ints:
     order = finish(min_fill(graph, limit=_HOPELESS)) if len(graph.neighbour) else None
     if order is None:
         return np.arange(len(tables.sizes))
-    tree = pseudo_tree(graph, order.variables)
-    visited, pending = [], [len(tables.sizes)]
-    start, child = tree.child_start.tolist(), tree.child.tolist()
-    while pending:
-        visited.append(variable := pending.pop())
-        pending += child[start[variable] : start[variable + 1]]
-    return ints(visited[:0:-1])
+    return pseudo_tree(graph, order.variables).postorder(-np.arange(len(tables.sizes)))

@@ -111,7 +111,7 @@ class Excess:
         gaps = gaps[(np.diff(table) == 0) & (gaps > 0) & (gaps < math.inf)]
         return self.whole(gaps.min()) if len(gaps) else 0
 
-    def tables(self, values: Numbers, impossible: float) -> Tables:
+    def tables(self, values: Numbers, impossible: float | Numbers) -> Tables:
         """Return tables of these values, with `impossible` in the entries that are."""
         return self._costs._replace(values=np.where(self.possible, values, impossible))
 
@@ -126,8 +126,7 @@ class Excess:
 
     def exact_tables(self) -> Tables:
         """Return tables of the excesses as Python's integers, in which `top` forbids."""
-        values = np.where(self.possible, self._exactly(), np.array(self.top, object))
-        return self._costs._replace(values=values)
+        return self.tables(self._exactly(), np.array(self.top, object))
 
     def span(self, values: Numbers) -> int:
         """Return the sum of each table's greatest value."""

@@ -18,10 +18,10 @@ import numpy as np
 from orand.model.tables import Tables
 from orand.problem.restriction import prune
 from orand.problem.settings import settings
-from orand.runtime.arrays import Flags, Floats, Ints, full, ints, starts
+from orand.runtime.arrays import Flags, Floats, Ints, full, starts
 from orand.runtime.engine import finish
 from orand.runtime.memory import floored
-from orand.structure.graph import depth_first, primal_graph
+from orand.structure.graph import primal_graph
 from orand.structure.min_fill import min_fill
 from orand.structure.pseudo_tree import positions, pseudo_tree
 
@@ -116,9 +116,8 @@ def _gates(tables: Tables, ternary: Ints) -> _Gates:
     logs, others = turned[which, place], weights[which, place][..., ::-1]
     with np.errstate(divide="ignore", invalid="ignore"):
         # A chance near 1 is known more finely from the other state's, unless that has underflowed.
-        logs = (
-            np.where(others < 0.5, np.log1p(-others), logs).transpose(0, 3, 1, 2).reshape(-1, 2, 2)
-        )
+        logs = np.where(others < 0.5, np.log1p(-others), logs)
+        logs = logs.transpose(0, 3, 1, 2).reshape(-1, 2, 2)
         every, (row, column) = np.arange(len(logs)), np.divmod(logs.reshape(-1, 4).argmax(1), 2)
         leak = logs[every, row, column]
         chances = np.stack([logs[every, :, column], logs[every, row]], 1) - leak[:, None, None]
@@ -164,5 +163,4 @@ def _places(others: Tables, is_open: Flags, causes: Ints, findings: Ints) -> Int
         return None
     tree = pseudo_tree(graph, order.variables)
     # The largest subtree comes first, so that few chains wait while another subtree is visited.
-    children = np.lexsort((tree.subtree_sizes(), tree.parent))
-    return positions(depth_first(tree.child_start, children, ints([len(others.sizes)]))[0][:0:-1])
+    return positions(tree.postorder(tree.subtree_sizes()))

@@ -16,6 +16,13 @@ from orand.runtime.kernels import expect, helper, kernel_of
 from orand.runtime.stopping import heed
 
 
+def fixed_at(sizes: Ints, is_fixed: Flags, world: Ints | int = 0) -> Flags:
+    """Return the states that are allowed once some variables are fixed as in a world."""
+    allowed = np.repeat(~is_fixed, sizes)
+    allowed[(starts(sizes)[:-1] + world)[is_fixed]] = True
+    return allowed
+
+
 class _Pruning(NamedTuple):
     state_start: Ints
     table_start: Ints  # of each variable's run in `table`

@@ -57,9 +57,8 @@ class SoftInequalities(NamedTuple):
                 links += _chain(part.select(ints([long])), int(costs[first + long]), sizes)
             first += part.number
         chains = pack(ints(sizes), links, np.int64)
-        pieces.append(
-            (np.diff(chains.scope_start), chains.scope, np.diff(chains.start), chains.values)
-        )
+        arities, entries = np.diff(chains.scope_start), np.diff(chains.start)
+        pieces.append((arities, chains.scope, entries, chains.values))
         arities, scope, entries, values = map(np.concatenate, zip(*pieces))
         return Tables(chains.sizes, starts(arities), scope, starts(entries), values)
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orand.runtime.arrays import Floats, Ints, Numbers, full, grouped, owners, runs, zeros
+from orand.runtime.arrays import Floats, Ints, Numbers, full, grouped, ints, owners, runs, zeros
 from orand.runtime.kernels import expect, kernel, kernel_of
 from orand.runtime.memory import floored, require
-from orand.structure.graph import Graph
+from orand.structure.graph import Graph, depth_first
 
 _BYTES_AN_EDGE = 64  # for each variable of each context, with what searches make of it
 
@@ -48,6 +48,11 @@ class PseudoTree(NamedTuple):
     def subtree_sizes(self) -> Ints:
         """Return the number of variables in the subtree of each, itself included."""
         return subtree_sums(self.order, self.parent, np.ones_like(self.order))
+
+    def postorder(self, priority: Ints) -> Ints:
+        """Return the variables, each after its subtree. Of siblings, a higher priority is first."""
+        children = np.lexsort((priority, self.parent))
+        return depth_first(self.child_start, children, ints([len(self.parent)]))[0][:0:-1]
 
     def context_bits(self, sizes: Ints) -> Floats:
         """Return for each variable log2 of the number of assignments of its context."""

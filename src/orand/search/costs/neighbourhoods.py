@@ -12,7 +12,7 @@ import numpy as np
 from orand.inference.costs.min_sum import eliminate
 from orand.model.tables import Tables
 from orand.problem.problem import simplify
-from orand.problem.restriction import Restriction
+from orand.problem.restriction import Restriction, fixed_at
 from orand.records.incumbent import Incumbent
 from orand.runtime.arrays import Ints, ints, starts
 from orand.runtime.engine import Engine, Task
@@ -28,9 +28,8 @@ class Neighbourhoods:
     def __init__(self, incumbent: Incumbent, tables: Tables, seed: int, memory: float) -> None:
         """`tables` are the incumbent's, softened."""
         self._incumbent, self._memory, self._seed = incumbent, memory, seed
-        self._tables = tables
-        self._graph = primal_graph(self._tables)
-        self._state_start = starts(self._tables.sizes)[:-1]
+        self._tables, self._graph = tables, primal_graph(tables)
+        self._state_start = starts(tables.sizes)[:-1]
         self._rng = np.random.default_rng(seed)
         self._steps = 0
         self._reach = 6.0  # the size of a dense part
@@ -100,11 +99,9 @@ class Neighbourhoods:
     @staticmethod
     def _around(tables: Tables, world: Ints, free: Ints) -> Restriction:
         """Return the restriction that fixes all but the free variables as in a world."""
-        is_free = np.zeros(len(world), np.bool_)
-        is_free[free] = True
-        allowed = np.repeat(is_free, tables.sizes)
-        allowed[starts(tables.sizes)[:-1] + world] = True
-        return Restriction.of(tables.sizes, allowed)
+        is_fixed = np.ones(len(world), np.bool_)
+        is_fixed[free] = False
+        return Restriction.of(tables.sizes, fixed_at(tables.sizes, is_fixed, world))
 
     def _solve_part(self, tables: Tables, graph: Graph, world: Ints, bits: float) -> Engine[Ints]:
         """Return the best world that agrees with this one on a random cutset."""

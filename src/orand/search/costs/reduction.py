@@ -10,9 +10,10 @@ from orand.inference.costs.settings import settings
 from orand.problem.dead_ends import undominated
 from orand.problem.fixed_point import ROOM
 from orand.problem.problem import simplify
+from orand.problem.restriction import fixed_at
 from orand.problem.substitution import substitution
 from orand.records.incumbent import Incumbent, Reduced
-from orand.runtime.arrays import TOP, Flags, owners, pieces, starts, zeros
+from orand.runtime.arrays import TOP, Flags, owners, pieces, zeros
 from orand.runtime.engine import Engine
 from orand.structure.buckets import bucket_scheme
 from orand.structure.graph import primal_graph
@@ -108,10 +109,7 @@ def without_cheap_variables(incumbent: Incumbent, memory: float, bits: float) ->
     if _BYTES_TO_SEARCH * (buckets.entries.sum() - entries[buckets.inputs].sum()) > memory:
         return incumbent
     eliminated = yield from eliminate(tables, buckets)
-    stays = np.ones(len(tables.sizes), np.bool_)
-    stays[order.variables] = False
-    allowed = np.repeat(stays, tables.sizes)
-    allowed[starts(tables.sizes)[:-1]] = True
+    allowed = fixed_at(tables.sizes, np.isin(np.arange(len(tables.sizes)), order.variables))
     incumbent.release()
     tables = tables.select(np.flatnonzero(~taken_by(buckets)))
     tables = tables.joined(eliminated.left_over())
