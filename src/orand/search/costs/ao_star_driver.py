@@ -58,13 +58,6 @@ class BestFirstSearch(AndOrSearch):
             return (yield from super().replace(world, variable, arcs, limit))
         return self._root_has(BOUND) if self._root_has(BOUND) < limit else None
 
-    def replaced(self, world: Ints, subtree: Ints) -> Ints:
-        if self._is_full:
-            return super().replaced(world, subtree)
-        partial = np.append(world, 0)
-        partial[subtree] = -1
-        return self._best_tree(partial)
-
     @cached_property
     def _explored(self) -> Explored:
         count = self.root + 1
@@ -112,12 +105,13 @@ class BestFirstSearch(AndOrSearch):
                 return
 
     def _best_tree(self, world: Ints) -> Ints:
-        """Fill the states of `world` that are -1, from the marks or else greedily."""
+        if self._is_full:
+            return super()._best_tree(world)
         g, node = self._explored, zeros(self.root + 1)
         node[g.registers[ROOT]] = g.node[g.registers[ROOT]]
         expect(50 * self.root)
         ao_star.follow_marks(self.space, g.pool, node, world)
-        return self._assemble(world, None)
+        return self._assemble(world, [])
 
     def _has_room(self) -> bool:
         """Make room for more nodes. If there is none, give the graph up for good."""

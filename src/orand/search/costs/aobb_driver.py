@@ -23,8 +23,7 @@ from orand.runtime.workers import stealing
 from orand.search.costs import aobb
 from orand.search.costs.aobb import BELOW, CELLS, CURRENT, NODES, NONE, OR_NODES, ROOT, STORED, WORK
 from orand.search.costs.context_cache import ENTRY_BYTES, SOLUTION, context_keys, resized
-from orand.structure.pseudo_tree import PseudoTree, positions, subtree_sums
-from orand.structure.tree_choice import preorder
+from orand.structure.pseudo_tree import PseudoTree, path_sums, subtree_sums
 
 _MOST_SLOTS = 1 << 24  # copying more into a larger table would take longer than Ctrl-C may
 _ROTATIONS = 8
@@ -108,7 +107,7 @@ class AndOrSearch:
 
     def greedy(self) -> Ints:
         """Return the world that takes the cheapest arc at every variable."""
-        return self._assemble(full(self.root + 1, -1), None)
+        return self._assemble(full(self.root + 1, -1), [])
 
     def below(self, threshold: int) -> Engine[int]:
         """Offer the optimum if it is under the threshold, and return a lower bound on it."""
@@ -135,13 +134,13 @@ class AndOrSearch:
             yield work
             is_time = root == self.root and number & (number - 1) == 0
             if is_time or f.best_solution[root] != NONE:
-                self._incumbent.offer(self._assemble(part.world.copy(), root))
+                self._incumbent.offer(self._best_tree(part.world.copy()))
             # A propagator has one trail, so its subproblems cannot take turns.
             if self._propagator is None and number < _ROTATIONS:
                 self._rotate()
             f.limit[root] = min(f.limit[root], self._incumbent.cutoff - part.outside)
         if f.solution[root] != NONE:
-            self._incumbent.offer(self._assemble(part.world.copy(), root))
+            self._incumbent.offer(self._best_tree(part.world.copy()))
         return part.outside + int(f.floor[root])
 
     def _split(self, part: _Part, idle: list["AndOrSearch"]) -> _Part | None:
@@ -168,8 +167,8 @@ class AndOrSearch:
         f.entered[world >= 0] = f.entered[v] = TOP
         arcs = full(states.stop - states.start, TOP)
         arcs[left[::2]], f.bound[states][left[::2]] = f.arc[states][left[::2]], TOP
-        world = np.append(self._assemble(world, solved), 0)
-        world[self._subtree(v)] = -1
+        is_inside = path_sums(self.tree.order, self.tree.parent, np.arange(self.root) == v) > 0
+        world = np.append(np.where(is_inside, -1, self._assemble(world, solved)), 0)
         if idle:
             other = idle.pop()
         else:
@@ -178,11 +177,6 @@ class AndOrSearch:
         other._set_context(world[:-1])
         other._begin(v, arcs, int(f.limit[v]))
         return _Part(other, world, outside)
-
-    def _subtree(self, variable: int) -> Ints:
-        order = preorder(self.tree.parent)
-        place = positions(order)[variable]
-        return order[place : place + self.tree.subtree_sizes()[variable]]
 
     def _set_context(self, world: Ints) -> None:
         self._frames.world[:-1] = world
@@ -201,7 +195,11 @@ class AndOrSearch:
         """Return the world with the solution of the last `replace` in this subtree."""
         partial = np.append(world, 0)
         partial[subtree] = -1
-        return self._assemble(partial, int(self._registers[ROOT]))
+        return self._best_tree(partial)
+
+    def _best_tree(self, world: Ints) -> Ints:
+        """Fill the states of `world` that are -1, from the best solution or else greedily."""
+        return self._assemble(world, [self._registers[ROOT]])
 
     def _begin(self, root: int, arcs: Ints, limit: int) -> None:
         f, states = self._frames, slice(*self.space.state_start[root : root + 2])
@@ -232,10 +230,9 @@ class AndOrSearch:
             if outcome == aobb.FINISHED:
                 return
 
-    def _assemble(self, world: Ints, root: int | list[int] | None) -> Ints:
+    def _assemble(self, world: Ints, roots: list[int]) -> Ints:
         live = np.zeros(self.root + 1, np.bool_)
-        if root is not None:
-            live[root] = True
+        live[roots] = True
         scratch = zeros(len(self._owner) + 2)
         expect(50 * self.root)
         aobb.assemble(self.space, self._frames, self._cells, world, self._owner, live, scratch)

@@ -53,21 +53,21 @@ def open_inequalities(s: State, variables: Ints) -> Ints:
     return inequalities[still_open]
 
 
-def context_key(s: State, variables: Ints, inequalities: Ints, longest: int | None) -> bytes | None:
-    """Return the key of a subproblem, or None if its context has over `longest` variables.
+def context_key(s: State, variables: Ints, inequalities: Ints) -> bytes:
+    """Return the key of a subproblem.
 
     It is a hash of 128 bits, so that two subproblems with the same key are out of the question.
     """
-    if longest == 0 or (longest is not None and _context_size(s, inequalities) > longest):
-        return None
     context = np.concatenate([[len(variables)], variables, inequalities, s.slack[inequalities]])
     return hashlib.blake2b(context.tobytes(), digest_size=16).digest()
 
 
-def _context_size(s: State, inequalities: Ints) -> int:
-    """How many assigned variables these inequalities have."""
+def fits_cache(s: State, inequalities: Ints, longest: int | None) -> bool:
+    """Whether a cache with contexts of up to `longest` assigned variables takes these."""
+    if not longest:
+        return longest is None
     variables = s.literal[runs(s.start, inequalities)[1]] >> 1
-    return len(np.unique(variables[s.value[variables] != FREE]))
+    return len(np.unique(variables[s.value[variables] != FREE])) <= longest
 
 
 def subprogram(s: State, variables: Ints, inequalities: Ints) -> Program:

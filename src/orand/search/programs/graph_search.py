@@ -179,14 +179,14 @@ class GraphSearch:
         for part in np.argsort(sizes, stable=True)[np.count_nonzero(sizes == 0) :]:
             variables = members[start[part + 1] : start[part + 2]]
             inequalities = components.open_inequalities(s, variables)
-            key = components.context_key(s, variables, inequalities, self._strategy.cache)
+            has_key = components.fits_cache(s, inequalities, self._strategy.cache)
+            key = components.context_key(s, variables, inequalities) if has_key else b""
             if key in self._cache:
                 count_nodes(stats, cache_hits=1)
                 children.append(self._cache[key])
             else:
                 children.append(self._node_of(variables, inequalities))
-                is_cached = key is not None and self._room > 0
-                if key is not None and is_cached:
+                if is_cached := has_key and self._room > 0:
                     count_nodes(stats, cache_size=1)
                     self._cache[key] = children[-1]
                 if is_cached or self._best_first:

@@ -51,7 +51,7 @@ class Strategy:
     nodes: str = "auto"  # "depth" first, "best" first, or "auto": the best, then a plunge from it
     order: str = "auto"  # of variables: see `branching_ranks`
     tree: str | None = None
-    cache: int | None = None  # the most variables in a context that is cached
+    cache: int | None = None  # the most variables in a context that a named search caches
     simplify: bool = True  # presolve, cuts and restarts
     heuristic: bool = False  # whether this search is only looking for solutions
     threads: int = 1
@@ -223,18 +223,14 @@ class Search:
             return (yield from self._branch(candidates, bound))
         return ()
 
-    def _key(self, variables: Ints, inequalities: Ints) -> bytes | None:
-        return components.context_key(self._state, variables, inequalities, self._strategy.cache)
-
     def _has_room(self, size: int) -> bool:
         self._cache_room -= components.ENTRY_BYTES + size
         count_nodes(self._incumbent.stats, cache_size=self._cache_room > 0)
         return self._cache_room > 0
 
     def _is_merged(self, free: Ints) -> bool:
-        cost = self._state.cost
-        if (key := self._key(free, np.flatnonzero(self._state.spare < 0))) is None:
-            return False
+        s, cost = self._state, self._state.cost
+        key = components.context_key(s, free, np.flatnonzero(s.spare < 0))
         if self._cheapest.get(key, math.inf) <= cost:
             count_nodes(self._incumbent.stats, cache_hits=1)
             return True
@@ -277,16 +273,16 @@ class Search:
 
     def _optimum(self, variables: Ints, cutoff: int) -> Engine[Ints | None]:
         inequalities = components.open_inequalities(self._state, variables)
-        key = self._key(variables, inequalities)
+        key = components.context_key(self._state, variables, inequalities)
         yield NODE_WORK + len(self._state.value)
-        if key is not None and key in self._solved:
+        if key in self._solved:
             searched, optimum = self._solved[key]
             if optimum is not None or cutoff <= searched:
                 count_nodes(self._incumbent.stats, cache_hits=1)
                 return optimum
         program = components.subprogram(self._state, variables, inequalities)
         optimum = yield from self._solve_component(program, cutoff)
-        if key is not None and self._has_room(8 * len(variables) + _NODE_BYTES):
+        if self._has_room(8 * len(variables) + _NODE_BYTES):
             self._solved[key] = cutoff, optimum
         return optimum
 
