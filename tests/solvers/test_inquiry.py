@@ -2,14 +2,17 @@
 
 import itertools
 import re
+import threading
 import tracemalloc
 
 import numpy as np
 import pytest
 
 import orand
+from orand.model.answers import Answer
 from orand.runtime.memory import settings
-from orand.solvers.inquiry import Inquiry
+from orand.runtime.workers import together
+from orand.solvers.inquiry import Inquiry, Interrupted
 from orand.solvers.settings import settings as inquiries
 
 
@@ -68,3 +71,24 @@ def test_time_that_runs_out_before_the_tables_are_ready_leaves_trivial_bounds(ov
     answer = orand.mpe(clique(3, 2), time=0)
     assert (answer.status, answer.log10, answer.assignment) == ("bounded", None, None)
     assert (answer.log10_lower, answer.log10_upper) == (-np.inf, np.inf)
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_no_thread_is_left_to_write_once_the_answer_is_read(interrupted):
+    """A batch of rows that ended after that would leave a status without its values."""
+
+    def progress(_):
+        if interrupted:
+            raise KeyboardInterrupt
+
+    def answer():
+        names = [thread.name for thread in set(threading.enumerate()) - before]
+        return Answer(status="bounded", stats={"writers": names.count("orand")})
+
+    before, asked = set(threading.enumerate()), Inquiry("mpe", {"gap": 1, "progress": progress})
+    endless = together([(10**6 for _ in itertools.count()) for _ in range(2)], 2)
+    try:
+        found = asked.run(endless, lambda: (0, 0), answer)
+    except Interrupted as stop:
+        found = stop.answer
+    assert found.stats["writers"] == 0

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -101,22 +101,22 @@ class Inquiry:
         """Drive the engine until it ends, time is up or the bounds are within the gap.
 
         `bounds` and `answer` read the engine's record, in the answer's own units, and must work
-        at any moment, before the first slice too.
+        at any moment, before the first slice too. The engine is closed before the answer is read,
+        since until then its threads may still write to that record.
         """
         try:
-            if self.division:
-                self.division.open()
-            with (
-                Asking(self._question, self.budget.time),
-                suppress(Stopped),
-                deadline_at(self.budget.started + self.budget.time + settings.grace),
-            ):
-                self._drive(engine, bounds)
+            with closing(engine):
+                if self.division:
+                    self.division.open()
+                with (
+                    Asking(self._question, self.budget.time),
+                    suppress(Stopped),
+                    deadline_at(self.budget.started + self.budget.time + settings.grace),
+                ):
+                    self._drive(engine, bounds)
             return self.stamped(answer(), bounds())
         except KeyboardInterrupt:
             raise Interrupted(self.stamped(answer(), bounds())) from None
-        finally:
-            engine.close()
 
     def _drive(self, engine: Engine[Any], bounds: Callable[[], tuple[float, float]]) -> None:
         unseen, is_abandoned = 0, abandoned.get()
