@@ -82,7 +82,7 @@ def test_search_at_every_moment(rng, top, method):
         evidence = evidence_of(model.variables, evidence)
         problem = finish(question._prepared(model, evidence, wanted, inquiry))
         asking = question._Question(model, evidence, wanted, top, inquiry, problem)
-        for moment, _ in enumerate(asking.engine()):
+        for moment, _ in enumerate(asking.schedule.run()):
             if moment % 5 == 0:
                 check(asking.answer(), sums, top)
     assert asking.answer().status == "exact" or method == "local-search"

@@ -11,7 +11,7 @@ from orand.runtime.engine import finish
 from orand.runtime.settings import settings as runtime
 from orand.search.costs.context_cache import context_keys
 from orand.search.max_sum.map_annealing import Annealing, independent
-from orand.search.max_sum.map_bounds import mini_bucket_beliefs
+from orand.search.max_sum.map_bounds import mini_buckets
 from orand.search.max_sum.map_neighbourhoods import Neighbourhoods
 from orand.search.max_sum.map_record import MapContext, MapRecord
 from orand.search.max_sum.map_search import search_in_rounds
@@ -40,10 +40,9 @@ def context(i_bound=None):
 def test_every_pass_bounds_the_best_sum(rng, i_bound, constrained, work):
     tables, maximised, joint = problem(rng)
     bounds = []
-    engine = mini_bucket_beliefs(
-        tables, maximised, context(i_bound), work, constrained=constrained, report=bounds.append
-    )
-    assert min(finish(engine).bound, *bounds) >= summed(joint, ~maximised).max()
+    own = context(i_bound)
+    finish(mini_buckets(tables, maximised, own, work, bounds.append, constrained=constrained))
+    assert min(bounds) >= summed(joint, ~maximised).max()
 
 
 @given(models.generators)

@@ -73,24 +73,14 @@ def _named(
     }
 
 
-def best_policy(diagram: InfluenceDiagram, evidence: Evidence, inquiry: Inquiry) -> DecisionAnswer:
-    """Return the maximum expected utility, with a policy that earns it."""
-    return _solved(diagram, evidence, None, inquiry)
-
-
-def utility_of(
-    diagram: InfluenceDiagram, evidence: Evidence, policy: Mapping[str, Any], inquiry: Inquiry
-) -> DecisionAnswer:
-    """Return what a policy earns."""
-    return _solved(diagram, evidence, conditionals(diagram, policy, evidence), inquiry)
-
-
-def _solved(
+def best_policy(
     diagram: InfluenceDiagram,
     evidence: Evidence,
-    rules: Iterable[Potential] | None,
     inquiry: Inquiry,
+    rules: Iterable[Potential] | None = None,
 ) -> DecisionAnswer:
+    """Return the maximum expected utility, with a policy that earns it. With `rules`, conditionals
+    of the decisions, there is no choice, and it is what those earn."""
     _reserve(diagram, evidence, inquiry)
     schedule = PolicySchedule(diagram, evidence, inquiry)
 
@@ -106,6 +96,13 @@ def _solved(
         return _answer(schedule.is_exact, *bounds(), policy=policy, recall=diagram.recall)
 
     return inquiry.run(engine(), bounds, answer)
+
+
+def utility_of(
+    diagram: InfluenceDiagram, evidence: Evidence, policy: Mapping[str, Any], inquiry: Inquiry
+) -> DecisionAnswer:
+    """Return what a policy earns."""
+    return best_policy(diagram, evidence, inquiry, conditionals(diagram, policy, evidence))
 
 
 def _rules(schedule: PolicySchedule, evidence: Evidence) -> dict[str, Rule | None]:

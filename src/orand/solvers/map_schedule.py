@@ -13,7 +13,7 @@ from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine, Task
 from orand.runtime.memory import DoesNotFit, floored
 from orand.runtime.turns import Turns
-from orand.search.max_sum.map_bounds import Beliefs, likeliest, mini_bucket_beliefs
+from orand.search.max_sum.map_bounds import likeliest, mini_buckets
 from orand.search.max_sum.map_candidates import Candidates
 from orand.search.max_sum.map_pruning import Pruning
 from orand.search.max_sum.map_record import MapContext, MapRecord
@@ -63,7 +63,7 @@ class MapSchedule:
             "aobb": self._search,
             "aobf": self._search,
             "elimination": self._only_eliminate,
-            "mini-bucket": self._mini_buckets,
+            "mini-bucket": lambda: self._bound_whole(settings.mini_bucket_work, constrained=True),
             "local-search": self._search_locally,
         }[self._inquiry.method]
         for work in engine() if self.record.maximised.any() else self._pruning.run():
@@ -128,27 +128,23 @@ class MapSchedule:
             return 12 if is_gaining else 1
         return 0.5 if is_gaining else 0.1
 
-    def _bound_whole(self, work: float, *, constrained: bool) -> Engine[Beliefs]:
-        record, work = self.record, min(work, self._inquiry.budget.work_left(0.3))
-        return mini_bucket_beliefs(
-            record.tables,
-            record.maximised,
-            self._context,
-            work,
-            constrained=constrained,
-            report=self.tighten,
+    def _bound_whole(self, work: float, *, constrained: bool) -> Engine[None]:
+        """Bound the whole by mini-buckets, and offer the assignment that their beliefs suggest."""
+        record, context = self.record, self._context
+        work = min(work, context.budget.work_left(0.3))
+        graph, _ = yield from mini_buckets(
+            record.tables, record.maximised, context, work, self.tighten, constrained=constrained
         )
+        if graph:
+            yield from graph.backward()
+            yield from record.score(likeliest(graph.marginals(), record.tables.sizes))
 
     def _bound_in_rounds(self) -> Engine[None]:
-        """Bound the whole with ever more work, until two rounds in a row gain nothing.
-
-        Each round's marginals also suggest an assignment.
-        """
+        """Bound the whole with ever more work, until two rounds in a row gain nothing."""
         work, gained = max(settings.first_bound, 100 * len(self.record.tables.values)), True
         for constrained in itertools.cycle([True, False]):
             before = self._bound
-            beliefs = yield from self._bound_whole(work, constrained=constrained)
-            yield from self.record.score(likeliest(beliefs.marginals, self.record.tables.sizes))
+            yield from self._bound_whole(work, constrained=constrained)
             if not gained and self._bound >= before:
                 return
             is_brisk = before - self._bound > 0.1 * (self._bound - self.record.cutoff)
@@ -172,11 +168,6 @@ class MapSchedule:
                 "constrained elimination does not fit the memory;"
                 " the method auto searches in what memory there is"
             )
-
-    def _mini_buckets(self) -> Engine[None]:
-        bound, marginals = yield from self._bound_whole(settings.mini_bucket_work, constrained=True)
-        self.tighten(bound)
-        yield from self.record.score(likeliest(marginals, self.record.tables.sizes))
 
     def _search_locally(self) -> Engine[None]:
         """Without a time limit, it ends once three quarters of its work have found nothing."""

@@ -46,7 +46,7 @@ def marginal_map(
         while True:
             problem = yield from _prepared(network, given, wanted, inquiry)
             levels.append(question := _Question(network, given, wanted, left, inquiry, problem))
-            yield from question.engine()
+            yield from question.schedule.run()
             if not question.is_short():
                 return
             found = ints([world[wanted] for world in question.worlds()])
@@ -142,13 +142,10 @@ class _Question:
         self._network, self._evidence, self._wanted = network, evidence, wanted
         self._inquiry, self._problem = inquiry, problem
         maximised = problem.maximised[: len(problem.tables.sizes)]
-        self._schedule = MapSchedule(problem.tables, maximised, count, inquiry)
-        self._record = self._schedule.record
+        self.schedule = MapSchedule(problem.tables, maximised, count, inquiry)
+        self._record = self.schedule.record
         if problem.impossible:
-            self._schedule.tighten(-math.inf)
-
-    def engine(self) -> Engine[None]:
-        return self._schedule.run()
+            self.schedule.tighten(-math.inf)
 
     def _log10(self, log_weight: float) -> float:
         return float(log_weight + self._problem.constant) / LOG_TEN
@@ -160,7 +157,7 @@ class _Question:
             lower = record.best[0].log_weight
         elif record.scoring:
             lower = record.scoring[1].lower + record.scoring[2]
-        return self._log10(lower), self._log10(max(self._schedule.open_bound, lower))
+        return self._log10(lower), self._log10(max(self.schedule.open_bound, lower))
 
     def _lifted(self, world: Ints) -> Ints:
         for origin in self._problem.origins:
@@ -181,16 +178,16 @@ class _Question:
 
     def is_short(self) -> bool:
         """Return whether the search has ended, and the list must go on with masked worlds."""
-        has_ended = self._problem.dropped > -math.inf and self._schedule.open_bound == -math.inf
+        has_ended = self._problem.dropped > -math.inf and self.schedule.open_bound == -math.inf
         return has_ended and len(self._wanted) > 0 and 0 < len(self.worlds()) < self._record.count
 
     def status(self) -> Status:
-        if self._schedule.open_bound == -math.inf:
+        if self.schedule.open_bound == -math.inf:
             return "exact"
         return "estimated" if self._inquiry.method == "local-search" else "bounded"
 
     def answer(self) -> ExplanationAnswer:
-        record, proved = self._record, self._schedule.open_bound == -math.inf
+        record, proved = self._record, self.schedule.open_bound == -math.inf
         if proved and not record.best:
             raise refusal(self._network, self._evidence, self._inquiry)
         ranked, (lower, upper) = self.ranked(), self.bounds()

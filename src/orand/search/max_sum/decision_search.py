@@ -119,15 +119,12 @@ class DecisionSearch:
 
     def best(self, *, with_policy: bool = True) -> tuple[float, float, Policy]:
         """Bounds, and a policy that earns at least the lower."""
-        done: tuple[_Node, _Node] | None = None  # a node of the path, and its present worth
-        for node in reversed(self._path):
-            branches = {
-                s: done[1] if done and b is done[0] else b for s, b in node.branches.items()
-            }
-            present = dataclasses.replace(node, branches=branches)
-            done = node, present.gathered(self._most_rows if with_policy else 0)
-        root = done[1] if done else self._root
-        return root.lower, max(root.upper, root.lower), root.policy
+        most = self._most_rows if with_policy else 0
+        present = self._path[-1].gathered(most)
+        for node, below in reversed(list(itertools.pairwise(self._path))):
+            branches = {s: present if b is below else b for s, b in node.branches.items()}
+            present = dataclasses.replace(node, branches=branches).gathered(most)
+        return present.lower, max(present.upper, present.lower), present.policy
 
     def offer(self, value: float, policy: Policy) -> None:
         """Keep a policy that earns at least this value, if none is known to earn as much."""

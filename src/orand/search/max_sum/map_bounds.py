@@ -11,7 +11,7 @@ their maxima agree on all that they share. Every world keeps its weight, and so 
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -32,13 +32,6 @@ if TYPE_CHECKING:
 _FILL = 2000  # bytes of an order's graph, for each place in a scope
 _MOST_PASSES = 30
 _WORK_AN_ENTRY = 150  # of the clusters, for some sweeps of shifting and some passes of the bound
-
-
-class Beliefs(NamedTuple):
-    """A bound on a subproblem, and marginals for every state of its variables."""
-
-    bound: float
-    marginals: Floats  # for every state
 
 
 def ceiling(tables: Tables, maximised: Flags) -> float:
@@ -75,25 +68,6 @@ def promoted(tree: PseudoTree, sizes: Ints, maximised: Flags, entries: float) ->
     return tree.order[order + sorted(carried[len(sizes)])]
 
 
-def mini_bucket_beliefs(
-    tables: Tables,
-    maximised: Flags,
-    context: MapContext,
-    work: float,
-    *,
-    constrained: bool = False,
-    report: Callable[[float], None] = lambda _: None,
-) -> Engine[Beliefs]:
-    """Return the bound of `mini_buckets`, and marginals that suggest an assignment."""
-    bound, graph, _ = yield from mini_buckets(
-        tables, maximised, context, work, report, constrained=constrained
-    )
-    if graph is None:
-        return Beliefs(bound, np.zeros(tables.sizes.sum()))
-    yield from graph.backward()
-    return Beliefs(bound, graph.marginals())
-
-
 def mini_buckets(
     tables: Tables,
     maximised: Flags,
@@ -102,12 +76,11 @@ def mini_buckets(
     report: Callable[[float], None],
     *,
     constrained: bool,
-) -> Engine[tuple[float, "JoinGraph | None", float]]:
-    """Return a bound for about this much work, its graph unless every world is impossible, and the
-    constant that the graph's tables lack.
+) -> Engine[tuple["JoinGraph | None", float]]:
+    """Tighten a bound for about this much work, and `report` it after each pass. Return its graph
+    unless every world is impossible, and the constant that the graph's tables lack.
 
-    Unless the order is to be constrained, it is a narrow one, widened by promotion. `report` takes
-    the bound after each pass.
+    Unless the order is to be constrained, it is a narrow one, widened by promotion.
     """
     with off_the_clock():
         from orand.inference.approximate.join_graph import JoinGraph, lay_out
@@ -129,12 +102,13 @@ def mini_buckets(
         entries = min(work / _WORK_AN_ENTRY, memory / 64)
         tables, constant = yield from _shifted(tables, order, entries, work / 3, context.i_bound)
         if constant == -math.inf:
-            return constant, None, 0.0
+            report(-math.inf)
+            return None, constant
     layout = yield from lay_out(tables, order, memory, each_pass, context.i_bound)
     graph = JoinGraph(layout)
     passes = 1 if layout.buckets.exact else int(np.clip(work / 2 / layout.work, 1, _MOST_PASSES))
     bound = yield from upper_bound(graph, passes, maximised, lambda b: report(b + constant))
-    return bound + constant, graph if bound > -math.inf else None, constant
+    return graph if bound > -math.inf else None, constant
 
 
 def _shifted(
@@ -160,6 +134,5 @@ def _shifted(
     logs = clusters.values * -float(costs.unit)
     logs[clusters.values >= TOP] = -np.inf
     bound = costs.log_bound(graph.constant)
-    return clusters._replace(values=logs), bound + (
-        MARGIN + 1e-15 * abs(bound) if bound > -math.inf else 0
-    )
+    margin = MARGIN + 1e-15 * abs(bound) if bound > -math.inf else 0
+    return clusters._replace(values=logs), bound + margin

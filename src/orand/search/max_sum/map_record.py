@@ -92,10 +92,7 @@ class MapRecord(BestList[Scored]):
         self._seen.add(key)
 
     def finish(
-        self,
-        problem: Problem,
-        elimination: ConstrainedElimination,
-        report: Callable[[float], None] = lambda _: None,
+        self, problem: Problem, elimination: ConstrainedElimination, report: Callable[[float], None]
     ) -> Engine[bool]:
         """Offer the best assignments of a subproblem, and report bounds on it meanwhile.
 
@@ -139,9 +136,8 @@ def heaviest(
 
     worlds = 2 ** min(float(np.log2(tables.sizes).sum()), 100)
     if worlds > max(settings.enumerated, 2 * len(tables.values)) + 0.5:
-        return (
-            yield from maximise(tables, context.budget.share(0.25), context.count, weigh, report)
-        )
+        budget = context.budget.share(0.25)
+        return (yield from maximise(tables, budget, context.count, weigh, report))
     for world in _by_enumeration(tables, context.count):
         weigh(world)
         heed()

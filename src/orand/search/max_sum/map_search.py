@@ -150,7 +150,7 @@ def _round(
         yield from listener.offer(zeros(len(maximised)))
         return True
     building = min(work, context.budget.work_left(0.3))
-    _, graph, constant = yield from mini_buckets(
+    graph, constant = yield from mini_buckets(
         tables, maximised, context, building, listener.report, constrained=True
     )
     if graph is None:
@@ -314,9 +314,8 @@ class _Search:
         return kernel.descend(self._space, frames, self._cache, variables, insisting)
 
     def _resize(self, entries: Ints | None, slots: int) -> None:
-        if entries is None or slots <= min(
-            self._context.budget.memory / 12 / ENTRY_BYTES, _MOST_SLOTS
-        ):
+        most = min(self._context.budget.memory / 12 / ENTRY_BYTES, _MOST_SLOTS)
+        if entries is None or slots <= most:
             entries = resized(entries, slots)
             self._cache = kernel.Cache(entries, entries.view(np.float64))
 
