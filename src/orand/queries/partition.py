@@ -15,7 +15,7 @@ from orand.runtime.clock import off_the_clock
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.options import Options, RowOptions
 from orand.solvers.sums.hub import SUM_METHODS
-from orand.solvers.sums.partition import sum_of
+from orand.solvers.sums.network_sum import sum_of
 
 if TYPE_CHECKING:
     from orand.batch.batches import Batched

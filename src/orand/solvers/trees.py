@@ -11,7 +11,7 @@ from orand.model.tables import Tables
 from orand.model.variables import Variables
 from orand.runtime.arrays import Ints, full, ints
 from orand.runtime.engine import Engine
-from orand.structure.graph import Graph, primal_graph
+from orand.structure.graph import primal_graph
 from orand.structure.pseudo_tree import PseudoTree
 from orand.structure.tree_choice import chosen_pseudo_tree, crossing_edge, own_tree, preorder
 
@@ -36,15 +36,6 @@ def _without_fixed(parent: Ints, kept: Ints) -> Ints:
     return ints(nearest)[parent[kept]]
 
 
-def _check(graph: Graph, parent: Ints, variables: Variables, kept: Ints) -> None:
-    if (edge := crossing_edge(graph, parent)) is not None:
-        first, second = (variables.name(int(kept[end])) for end in edge)
-        raise InputError(
-            f"the tree is not a pseudo tree of the model: {first!r} and {second!r} share a factor,"
-            " so one of them must be an ancestor of the other"
-        )
-
-
 def tree_over(
     tables: Tables,
     kept: Ints,
@@ -63,5 +54,10 @@ def tree_over(
         )
     graph = primal_graph(tables)
     parent = _without_fixed(_parents(variables, tree), kept)
-    _check(graph, parent, variables, kept)
+    if (edge := crossing_edge(graph, parent)) is not None:
+        first, second = (variables.name(int(kept[end])) for end in edge)
+        raise InputError(
+            f"the tree is not a pseudo tree of the model: {first!r} and {second!r} share a factor,"
+            " so one of them must be an ancestor of the other"
+        )
     return own_tree(graph, parent, memory)

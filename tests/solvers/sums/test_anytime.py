@@ -7,10 +7,10 @@ from orand.runtime.budget import Budget
 from orand.runtime.engine import finish
 from orand.solvers.options import BOUNDING, ESTIMATING, Settings
 from orand.solvers.sums.anytime import (
-    anytime,
     approximate,
     draw_by_particles,
 )
+from orand.solvers.sums.rounds import Rounds
 from tests import models, naive, wide
 
 BY_BUCKETS = [method for method in BOUNDING if method != "worlds"]
@@ -63,7 +63,7 @@ def test_auto_holds_at_every_slice_and_ends_exact_even_with_no_room_for_tables(r
     case = wide.random_case(rng)
     record = case.record(rng.random() < 0.5)
     budget = Budget(memory_cap=int(rng.choice([1, 1, 1 << 20])), threads=int(rng.choice([1, 3])))
-    wide.watch(anytime(case.tables, record, budget), record, case)
+    wide.watch(Rounds(case.tables, record, budget).run(), record, case)
     assert record.exact
 
 
@@ -98,7 +98,7 @@ def test_auto_finds_a_world_or_proves_none_where_particles_die(colours):
     differ = np.where(np.eye(colours), -np.inf, 0.0)
     case = wide.Case(wide.pack(np.full(120, colours), [(p, differ) for p in pairs], float), 0, None)
     record, work = case.record(False), 0
-    for spent in anytime(case.tables, record, Budget(memory_cap=1)):
+    for spent in Rounds(case.tables, record, Budget(memory_cap=1)).run():
         work += spent
         if record.lower > -np.inf or work > 2e9:
             break

@@ -21,7 +21,7 @@ from orand.solvers.inquiry import Inquiry
 from orand.solvers.optima.mpe import most_probable
 from orand.solvers.options import METHODS, Options
 from orand.solvers.sums.marginals import posteriors
-from orand.solvers.sums.partition import sum_of
+from orand.solvers.sums.network_sum import sum_of
 from orand.solvers.sums.sample import draw_samples
 
 

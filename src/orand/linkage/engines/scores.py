@@ -95,16 +95,17 @@ class _BoundedSum:
         can have the memory.
         """
         with off_the_clock():
-            from orand.solvers.sums.anytime import anytime
+            from orand.solvers.sums.rounds import Rounds
 
         network = self.chromosome.network(self.layout, self.locations)
         allowed = np.ones(network.tables.sizes.sum(), np.bool_)
         question = SumQuestion(network.tables, allowed, inquiry)
         shift = (network.constant + network.prior) / LOG_TEN
         left = question.problem.tables
-        engine = (
-            anytime(left, question.record, inquiry.budget) if left.number else question.engine()
-        )
+        if left.number:
+            engine = Rounds(left, question.record, inquiry.budget).run()
+        else:
+            engine = question.engine()
         with contextlib.closing(Task(engine)) as task:
             while True:
                 estimate, lower, upper = question.log10()

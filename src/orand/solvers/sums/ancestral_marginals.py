@@ -11,20 +11,15 @@ import numpy as np
 from orand.inference.beliefs import hosts, variable_marginals
 from orand.inference.exact.elimination import plan_sum
 from orand.inference.settings import settings
-from orand.model.tables import Tables
 from orand.problem.problem import simplify
-from orand.problem.relevance import barren_tables, children_of, without_barren
-from orand.runtime.arrays import Flags, Ints, zeros
+from orand.problem.relevance import barren_tables, children_of, without
+from orand.runtime.arrays import Ints, zeros
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
 from orand.solvers.sums.exact import Goal
 
 _MOST_WORK = 1e10  # of one group
 _ROUNDING = 1e-10
-
-
-def _barren(tables: Tables, wanted: Ints) -> Flags:
-    return children_of(tables, barren_tables(tables, np.ones(tables.sizes.sum(), np.bool_), wanted))
 
 
 class _Groups:
@@ -38,7 +33,9 @@ class _Groups:
         """Find the marginals of a group and its ancestors, unless that takes more than `most`
         work. Returns the work that it takes."""
         sizes = self._tables.sizes
-        problem = simplify(*without_barren(self._tables, np.ones(sizes.sum(), np.bool_), group))
+        allowed = np.ones(sizes.sum(), np.bool_)
+        barren = barren_tables(self._tables, allowed, group)
+        problem = simplify(*without(self._tables, allowed, barren))
         tables = problem.tables
         yield 500_000 + 10 * len(self._tables.values)
         plan = yield from plan_sum(tables, self._budget, beliefs=hosts(tables), most=most / 20)
@@ -47,7 +44,7 @@ class _Groups:
         sums = yield from plan.run(tables.values)
         self.log_sum = -math.inf if problem.impossible else sums.log_sum + problem.constant
         if self.log_sum > -math.inf:
-            found = ~_barren(self._tables, group)
+            found = ~children_of(self._tables, barren)
             own = problem.origin.lift_states(variable_marginals(tables, sums.beliefs))
             states = np.repeat(found, sizes)
             self.known |= found

@@ -1,4 +1,4 @@
-"""Sums that may not finish: the named approximate methods, the schedule of `auto`, weighted rows.
+"""Sums that may not finish: the named approximate methods, and weighted rows.
 
 All take the tables of a simplified problem, as logarithms, and write to its record.
 """
@@ -14,14 +14,12 @@ from orand.inference.approximate.weighted_mini_buckets import bound_above, bound
 from orand.inference.settings import settings as thresholds
 from orand.model.tables import Tables
 from orand.records.sum_record import SumRecord
-from orand.runtime.arrays import Ints
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
 from orand.sampling.samplers import SAMPLERS, estimate_by_sampling
 from orand.sampling.weighted_worlds import draw_weighted
 from orand.search.sums.worlds import search_worlds
 from orand.solvers.options import BOUNDING, Settings
-from orand.solvers.sums.rounds import Rounds
 
 _PASS_SHARE = 0.01  # of the time that is left
 _PASSES = 30
@@ -94,14 +92,6 @@ def approximate(
         yield from mini_clustering(graph, record, _PASSES)
     else:
         yield from _cutset_bounds(graph, record)
-
-
-def anytime(
-    tables: Tables, record: SumRecord, budget: Budget, order: Ints | None = None
-) -> Engine[None]:
-    """Tighten the bounds and improve the estimate until the record is exact. `order` is a good
-    elimination order, if one is known."""
-    yield from Rounds(tables, record, budget, order).run()
 
 
 def draw_by_particles(

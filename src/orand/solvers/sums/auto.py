@@ -133,16 +133,13 @@ class _Schedule:
             self._shares.beside_plan = 1.0
             rest.memory_cap = rest.memory + int(_EXACT_MEMORY * budget.memory)
             if not goal.record.whole:
-                goal.require(least_to_bound(goal.tables))
+                goal.reserve(0, least_to_bound(goal.tables))
                 if is_crowded:
                     self._join(bounds, self._shares.bounding)
 
         if not is_crowded:
-            after = (
-                settings.before_estimates
-                if self._shares.logical
-                else _head_start(goal, budget, settings.head_start)
-            )
+            head_start = _head_start(goal, budget, settings.head_start)
+            after = settings.before_estimates if self._shares.logical else head_start
             self._join(bounds, self._shares.bounding, after)
         self._elimination, self._shares.has_tables = eliminate(), True
         self._turns.enter(self._elimination, self._shares.eliminating)
@@ -196,7 +193,7 @@ class _Schedule:
         with off_the_clock():
             from orand.inference.approximate.local_bounds import local_bounds
             from orand.solvers.sums.ancestral_marginals import ancestral_marginals
-            from orand.solvers.sums.anytime import anytime
+            from orand.solvers.sums.rounds import Rounds
 
         tables, record = goal.tables, goal.record
         roomy = floored(self._budget.memory) > 1.5 * least_to_bound(tables)
@@ -220,7 +217,8 @@ class _Schedule:
             nearby = local_bounds(tables, record, goal.wanted, budget.share(_LOCAL_MEMORY))
             self._join(nearby, lambda: _LOCAL_SHARE * self._shares.bounding())
         if not record.draws:
-            yield from anytime(tables, without_digits(record, tables.sizes), budget, self._order)
+            own = without_digits(record, tables.sizes)
+            yield from Rounds(tables, own, budget, self._order).run()
 
     # Clauses.
 
@@ -229,7 +227,7 @@ class _Schedule:
         to those altogether, so that a formula takes as long however it is written."""
         tables, budget = goal.tables, self._budget
         if goal.record.whole:
-            goal.require(bytes_as_clauses(tables))
+            goal.reserve(0, bytes_as_clauses(tables))
         elif (
             self._shares.price < _NOT_RACED * _head_start(goal, budget, settings.logic_head_start)
             or not is_logical(tables)
@@ -315,7 +313,7 @@ def weighted_worlds(goal: Goal, budget: Budget, i_bound: int | None = None) -> E
     with off_the_clock():
         from orand.solvers.sums.anytime import draw_by_particles
 
-    goal.require(least_to_bound(goal.tables))
+    goal.reserve(0, least_to_bound(goal.tables))
     return draw_by_particles(goal.tables, goal.record, budget, i_bound)
 
 

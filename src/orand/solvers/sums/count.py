@@ -34,8 +34,7 @@ from orand.solvers.sums.clause_view import ClauseGoal
 from orand.solvers.sums.exact import Goal
 from orand.solvers.sums.formula_sum import FormulaSum, clause_engine
 from orand.solvers.sums.hub import CLAUSE_METHODS, SumView, network_of, sum_engine
-from orand.solvers.sums.partition import sum_of
-from orand.solvers.trees import tree_over
+from orand.solvers.sums.network_sum import sum_of
 
 Countable: TypeAlias = CNF | Network | ZeroOneProgram
 
@@ -95,16 +94,9 @@ def with_value(answer: PartitionAnswer) -> PartitionAnswer:
         return answer
     value = lower = upper = float(f"{10**log10:.13g}")  # later digits are the logarithm's rounding
     if answer.status != "exact":
-        lower = (
-            min(10**answer.log10_lower * (1 - 1e-13), value)
-            if answer.log10_lower > -_FLOAT_RANGE
-            else 0.0
-        )
-        upper = (
-            max(10**answer.log10_upper * (1 + 1e-13), value)
-            if answer.log10_upper < _FLOAT_RANGE
-            else math.inf
-        )
+        least, most = answer.log10_lower, answer.log10_upper
+        lower = min(10**least * (1 - 1e-13), value) if least > -_FLOAT_RANGE else 0.0
+        upper = max(10**most * (1 + 1e-13), value) if most < _FLOAT_RANGE else math.inf
     return dataclasses.replace(answer, value=value, lower=lower, upper=upper)
 
 
@@ -157,14 +149,8 @@ def _of_tables(
     """Count the worlds that the tables allow. `names` are those of a user's own pseudo tree."""
     inquiry.reserve(2 * tables.nbytes + _VARIABLE_BYTES * len(tables.sizes))
     problem = simplify(tables, allowed, propagate=inquiry.settings.simplify)
-    goal = Goal(
-        problem.tables,
-        record,
-        tree=lambda own, tree, budget: tree_over(
-            own, problem.origin.variables, names, tree, budget.seed, budget.memory
-        ),
-        require=lambda passing: inquiry.reserve(0, passing),
-    )
+    naming = names, problem.origin.variables
+    goal = Goal(problem.tables, record, reserve=inquiry.reserve, naming=naming)
     if problem.impossible or not problem.tables.number:
         record.prove_number(int(not problem.impossible))
     elif inquiry.method not in CLAUSE_METHODS and not inquiry.division:

@@ -11,8 +11,9 @@ from orand.inference.beliefs import hosts, variable_marginals
 from orand.inference.exact.elimination import Plan, plan_sum
 from orand.inference.exact.plan import NoPlan
 from orand.model.tables import Tables
+from orand.model.variables import Variables
 from orand.records.sum_record import Draws, SumRecord
-from orand.runtime.arrays import Ints
+from orand.runtime.arrays import Ints, zeros
 from orand.runtime.budget import Budget
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
@@ -21,24 +22,15 @@ from orand.search.sums.and_or_flow import and_or_sum, primes_at_once
 from orand.search.sums.and_or_sum import PER_NODE
 from orand.solvers.options import Settings
 from orand.solvers.sums.plan_cache import PlanCache, digest, limits_of
+from orand.solvers.trees import tree_over
 from orand.structure.caching import Caching, adaptive_caching, no_caching
 from orand.structure.cutsets import cutset_tree, keys_below, w_cutset
 from orand.structure.graph import primal_graph
 from orand.structure.min_fill import min_fill
 from orand.structure.pseudo_tree import PseudoTree
-from orand.structure.tree_choice import chosen_pseudo_tree
-
-TreeMaker = Callable[[Tables, str | Mapping[Any, Any] | None, Budget], Engine[PseudoTree]]
 
 _PLANNING_SHARE = 0.12  # of the time that is left, at most
 _CUTSET_ATTEMPTS = 6
-
-
-def _named_tree(
-    tables: Tables, kind: str | Mapping[Any, Any] | None, budget: Budget
-) -> Engine[PseudoTree]:
-    name = kind if isinstance(kind, str) else None
-    return chosen_pseudo_tree(tables, name, budget.seed, budget.memory)
 
 
 @dataclass(frozen=True)
@@ -50,9 +42,15 @@ class Goal:
     wanted: Ints | None = None  # where the record wants marginals: whose are enough
     stage: Ints | None = None  # for one more min-fill order
     cache: PlanCache | None = None  # of plans for the same model
-    tree: TreeMaker = _named_tree  # knows the names in a user's own tree
     planning: float = math.inf  # the most work that a plan is worth
-    require: Callable[[float], None] = lambda _: None  # refuses a cap without so many bytes
+    reserve: Callable[[float, float], None] = lambda held, passing: None  # as an inquiry's
+    # For a user's own tree: the model's variables, and the number of each of these among them.
+    naming: tuple[Variables, Ints] = Variables([]), zeros(0)
+
+    def tree(self, kind: str | Mapping[Any, Any] | None, budget: Budget) -> Engine[PseudoTree]:
+        """Return the pseudo tree that the `tree` setting asks for."""
+        names, numbers = self.naming
+        return tree_over(self.tables, numbers, names, kind, budget.seed, budget.memory)
 
 
 def planned(goal: Goal, budget: Budget, share: float = 1.0) -> Engine[Plan]:
@@ -176,7 +174,7 @@ def search_of(goal: Goal, tree: PseudoTree, budget: Budget, longest: Ints | int 
 
 
 def and_or(goal: Goal, budget: Budget, settings: Settings) -> Engine[None]:
-    tree = yield from goal.tree(goal.tables, settings.tree, budget)
+    tree = yield from goal.tree(settings.tree, budget)
     yield from search_of(goal, tree, budget, settings.cache).run(goal, settings.propagate)
 
 
@@ -189,7 +187,7 @@ def cutset(goal: Goal, budget: Budget, settings: Settings) -> Engine[None]:
         width = max(int(bits / np.log2(tables.sizes).mean()), 1)
     above = None
     if settings.tree not in (None, "min-fill"):
-        above = yield from goal.tree(tables, settings.tree, budget)
+        above = yield from goal.tree(settings.tree, budget)
     candidates: list[tuple[Search, int]] = []
     for attempt in range(_CUTSET_ATTEMPTS):
         cut, order = yield from w_cutset(graph, width, attempt, budget.seed, budget.memory)

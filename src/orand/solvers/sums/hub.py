@@ -1,8 +1,6 @@
 """The hub of the questions that sum: what is simplified, and which engines run."""
 
-import functools
 import math
-from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -24,7 +22,6 @@ from orand.problem.regrouping import regrouped
 from orand.problem.relevance import without_barren
 from orand.records.sum_record import CONFIDENCE, Draws, SumRecord
 from orand.runtime.arrays import Flags, Floats, Ints, zeros
-from orand.runtime.budget import Budget
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
 from orand.runtime.memory import floored, require
@@ -35,8 +32,6 @@ from orand.solvers.sums.auto import auto, least_to_bound
 from orand.solvers.sums.exact import Goal, and_or, cutset, eliminate
 from orand.solvers.sums.plan_cache import PlanCache
 from orand.solvers.sums.separation import is_possible, separate
-from orand.solvers.trees import tree_over
-from orand.structure.pseudo_tree import PseudoTree
 
 ELIMINATING = ("auto", "elimination")
 _EXACT = ("elimination", "and-or", "cutset", "recursive-conditioning")
@@ -223,13 +218,10 @@ class SumView:
 
     def widest_marginal(self) -> tuple[float, float]:
         """The bounds of the wanted probability that is least certain."""
-        if (
-            self.record.exact
-            or not self.record.bounds_marginals
-            or self._wanted is None
-            or not len(self._wanted)
-        ):
-            return (0.0, 0.0) if self.record.exact else (0.0, 1.0)
+        if self.record.exact:
+            return 0.0, 0.0
+        if not self.record.bounds_marginals or self._wanted is None or not len(self._wanted):
+            return 0.0, 1.0
         lower, upper = self.record.marginal_lower, self.record.marginal_upper
         asked = np.repeat(np.bincount(self._wanted, minlength=len(self._sizes)), self._sizes)
         widest = np.where(asked, upper - lower, -1).argmax()
@@ -300,9 +292,8 @@ class SumQuestion(SumView):
         self._unrelated = None
 
     def goal(self, planning: float = math.inf) -> Goal:
-        require = functools.partial(self._inquiry.reserve, 0)
-        own = self.problem.tables, self.record, self._wanted, self._stage, self._cache, self._tree
-        return Goal(*own, planning=planning, require=require)
+        own = self.problem.tables, self.record, self._wanted, self._stage, self._cache
+        return Goal(*own, planning, self._inquiry.reserve, (self._names, self._numbers))
 
     def part(self, allowed: Flags, inquiry: Inquiry) -> "SumQuestion":
         """Return the question of the simplified tables' sum over only some of their states."""
@@ -310,11 +301,6 @@ class SumQuestion(SumView):
         part = SumQuestion(tables, allowed, inquiry, stage=self._stage, names=self._names)
         part._numbers = self._numbers[part._numbers]
         return part
-
-    def _tree(
-        self, tables: Tables, tree: str | Mapping[Any, Any] | None, budget: Budget
-    ) -> Engine[PseudoTree]:
-        return tree_over(tables, self._numbers, self._names, tree, budget.seed, budget.memory)
 
     def _lift(self, probabilities: Floats) -> Floats:
         return self.problem.origin.lift_states(probabilities)

@@ -73,9 +73,7 @@ class _JointSum(NetworkSum):
         require(size, floored(inquiry.budget.memory, 1 / 16), what)
         inquiry.reserve(size / 2)
         tables, allowed = merge(tables, allowed, self._merged, _all_assignments(self._shape))
-        yield from self._solve(
-            self._question(tables, allowed, stage, ints([len(tables.sizes) - 1]))
-        )
+        yield from self._solve(tables, allowed, stage, ints([len(tables.sizes) - 1]))
 
 
 def joint_answer(view: SumView, variables: Variables, wanted: Ints) -> MarginalsAnswer:

@@ -3,6 +3,7 @@
 import math
 from typing import TYPE_CHECKING, TypeAlias
 
+from orand.model.answers import PartitionAnswer
 from orand.model.cnf import CNF
 from orand.model.errors import InputError
 from orand.model.evidence import Evidence
@@ -55,6 +56,12 @@ def sum_over(
     return FormulaSum(model, evidence, inquiry, wanted)
 
 
+def sum_of(model: Summable, evidence: Evidence, inquiry: Inquiry) -> PartitionAnswer:
+    """Return the partition function: in a Bayesian network, the probability of the evidence."""
+    asked = sum_over(model, evidence, inquiry)
+    return inquiry.run(asked.engine(), lambda: asked.view.log10()[1:], lambda: asked.view.answer())
+
+
 def weights_of(
     network: Network, evidence: Evidence, *, any_costs: bool = False
 ) -> tuple[Tables, Flags, Ints | None]:
@@ -94,37 +101,21 @@ class NetworkSum:
 
     def engine(self) -> Engine[None]:
         network, evidence, inquiry = self._network, self._evidence, self._inquiry
-        if (
-            inquiry.method in ELIMINATING
-            and not inquiry.division
-            and isinstance(network, MarkovNetwork)
-        ):
-            yield from prepared_sum(
-                network, evidence, self._wanted, self.view.record, inquiry.budget
-            )
-        if not self.view.record.exact:
-            tables, allowed, stage = weights_of(network, evidence)
-            question = self._question(tables, allowed, stage, self._wanted)
-            del tables
-            yield from self._solve(question)
+        record = self.view.record
+        is_plain = inquiry.method in ELIMINATING and not inquiry.division
+        if is_plain and isinstance(network, MarkovNetwork):
+            yield from prepared_sum(network, evidence, self._wanted, record, inquiry.budget)
+        if not record.exact:
+            yield from self._solve(*weights_of(network, evidence), self._wanted)
 
-    def _question(
+    def _solve(
         self, tables: Tables, allowed: Flags, stage: Ints | None, wanted: Ints | None
-    ) -> SumQuestion:
-        return SumQuestion(
-            tables,
-            allowed,
-            self._inquiry,
-            wanted,
-            sum_too=False,
-            stage=stage,
-            names=self._network.variables,
-            cache=cache_of(self._network),
+    ) -> Engine[None]:
+        """Simplify the tables, and return an engine that no longer holds the given ones."""
+        inquiry, names, cache = self._inquiry, self._network.variables, cache_of(self._network)
+        self.view = question = SumQuestion(
+            tables, allowed, inquiry, wanted, sum_too=False, stage=stage, names=names, cache=cache
         )
-
-    def _solve(self, question: SumQuestion) -> Engine[None]:
-        self.view = question
-        inquiry, back = self._inquiry, question.record.wants_marginals
         ends_anyway = inquiry.budget.time < math.inf or inquiry.gap > 0
-        require_room(question.problem.tables, inquiry, back, bounds_do=ends_anyway)
+        require_room(question.problem.tables, inquiry, wanted is not None, bounds_do=ends_anyway)
         return question.engine()

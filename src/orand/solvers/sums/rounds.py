@@ -60,8 +60,11 @@ def _find_any_world(tables: Tables, record: SumRecord) -> Engine[None]:
 
 
 class Rounds:
+    """Tightens the bounds and improves the estimate until the record is exact. `order` is a good
+    elimination order, if one is known."""
+
     def __init__(
-        self, tables: Tables, record: SumRecord, budget: Budget, order: Ints | None
+        self, tables: Tables, record: SumRecord, budget: Budget, order: Ints | None = None
     ) -> None:
         self._record, self._budget = record, budget
         self._choice = GraphChoice(tables, budget, order)

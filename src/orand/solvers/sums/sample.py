@@ -120,13 +120,7 @@ class _Drawing:
         )
         require_room(tables, inquiry, back=True)
         stage = None if stage is None else stage[origin.variables]
-        goal = Goal(
-            tables,
-            record,
-            stage=stage,
-            planning=_MOST_PLANNING,
-            require=lambda need: inquiry.reserve(0, need),
-        )
+        goal = Goal(tables, record, stage=stage, planning=_MOST_PLANNING, reserve=inquiry.reserve)
         if problem.impossible:
             record.prove(-math.inf)
         elif not len(tables.sizes):
