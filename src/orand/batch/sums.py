@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -14,6 +13,7 @@ from orand.batch.conditioning import Conditioned, Subject
 from orand.batch.lines import heading
 from orand.inference.exact.elimination import plan_sum
 from orand.inference.exact.plan import Plan, Sums
+from orand.model.answers import LOG_TEN
 from orand.model.columns import Cells
 from orand.model.evidence import Evidence, event_of
 from orand.model.networks import MarkovNetwork
@@ -22,8 +22,6 @@ from orand.problem.problem import log_weights
 from orand.runtime.arrays import Floats, Ints, ints, owners, starts, zeros
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
-
-LOG_TEN = math.log(10)
 
 _Columns: TypeAlias = dict[str, Floats]
 

@@ -13,8 +13,9 @@ from orand.batch.buckets import Elimination, order_for
 from orand.batch.conditioning import Conditioned, Subject
 from orand.batch.lines import label_of
 from orand.batch.settings import settings
-from orand.batch.sums import LOG_TEN, Totals
+from orand.batch.sums import Totals
 from orand.inference.exact.whole_elimination import whole_sums
+from orand.model.answers import LOG_TEN
 from orand.model.columns import NO_NUMBER, Cells
 from orand.model.evidence import Evidence
 from orand.model.networks import CostNetwork, MarkovNetwork

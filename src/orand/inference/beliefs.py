@@ -45,25 +45,11 @@ def _add_up(
             out[state] = out[state] / whole if whole > 0 else 0.0
 
 
-class MarginalReader:
-    """Reads marginals off the beliefs of `hosts`, again and again."""
-
-    def __init__(self, tables: Tables, variables: Ints | None = None) -> None:
-        self._tables = tables
-        self._places = _host_places(tables, variables)
-        self._owner = owners(tables.scope_start)
-        self._state_start = starts(tables.sizes)
-        self._uniform: Floats = np.repeat(1 / tables.sizes, tables.sizes)
-
-    def __call__(self, beliefs: Floats) -> Floats:
-        marginals = self._uniform.copy()
-        expect(len(beliefs))
-        tables = self._tables._replace(values=beliefs)
-        _add_up(tables, self._places, self._owner, self._state_start, marginals)
-        return marginals
-
-
 def variable_marginals(tables: Tables, beliefs: Floats, variables: Ints | None = None) -> Floats:
     """Return the marginals that some beliefs give, with an entry for each state of each variable. A
     variable that was not asked for is uniform."""
-    return MarginalReader(tables, variables)(beliefs)
+    places, marginals = _host_places(tables, variables), np.repeat(1 / tables.sizes, tables.sizes)
+    tables = tables._replace(values=beliefs)
+    expect(len(beliefs))
+    _add_up(tables, places, owners(tables.scope_start), starts(tables.sizes), marginals)
+    return marginals

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from orand.inference.beliefs import MarginalReader
+from orand.inference.beliefs import variable_marginals
 from orand.learning.answers import SensitivityAnswer
 from orand.learning.derivatives import Derivatives, tabulated
 from orand.learning.sensitivity import covariation, mutual_information, shares
@@ -133,11 +133,11 @@ class Explanation:
         start = tables.start[-2 - len(likelihoods) : -1]
         leaves = np.logaddexp.reduceat(logs[:, start[0] : start[-1]], start[:-1] - start[0], axis=1)
         self._note_findings(shares(leaves)[1])
-        read, each_side = MarginalReader(tables), []
+        each_side = []
         for side, log_sum in enumerate(log_sums.tolist()):
             tables.values[-2:] = _SIDES[side]
             beliefs = np.exp(tables.values + logs[side] - (log_sum if log_sum > -math.inf else 0))
-            each_side.append(read(beliefs)[: self._variables.state_start[-1]])
+            each_side.append(variable_marginals(tables, beliefs)[: self._variables.state_start[-1]])
         self._note_tests(shares(log_sums), np.array(each_side))
         self._note_parameters(tables, log_sums, logs)
         return True

@@ -19,6 +19,8 @@ Status: TypeAlias = Literal["exact", "bounded", "estimated", "infeasible"]
 Assignment: TypeAlias = dict[str, State]
 Distributions: TypeAlias = dict[str, ByState[float]]
 
+LOG_TEN = math.log(10)
+
 _SHOWN = 20  # variables in a repr
 
 

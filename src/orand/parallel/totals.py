@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from orand.model.answers import LOG_TEN
 from orand.model.tables import Tables
 from orand.parallel.attempts import Attempt, Found
 from orand.parallel.following import along_tree, stage_of
@@ -25,7 +26,7 @@ from orand.runtime.engine import Engine
 from orand.runtime.whole_numbers import as_int
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.sums.formula_sum import count_of_formula
-from orand.solvers.sums.hub import LOG_TEN, SumQuestion
+from orand.solvers.sums.hub import SumQuestion
 
 _ROUNDING = 1e-12  # by which bounds on a mixture are widened
 _REPLANNING = 0.005  # of the allowance, for a piece that has been told of a tree

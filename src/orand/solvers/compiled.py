@@ -16,6 +16,7 @@ from orand.diagrams.growth import bytes_of
 from orand.diagrams.passes import fold_logs, posterior, samples
 from orand.diagrams.residues import solutions
 from orand.model.answers import (
+    LOG_TEN,
     Answer,
     ExplanationAnswer,
     MarginalsAnswer,
@@ -36,11 +37,10 @@ from orand.runtime.stopping import Stopped, heed
 from orand.runtime.whole_numbers import as_decimal
 from orand.solvers.clash import clashing
 from orand.solvers.compilation import completed, require_held, search_bytes
-from orand.solvers.inquiry import Inquiry
+from orand.solvers.inquiry import Inquiry, probability_answer
 
 A = TypeVar("A", bound=Answer)
 
-_LN10 = math.log(10)
 _CELLS_AT_ONCE = 1 << 18  # of samples
 _BYTES_A_VARIABLE, _BYTES_A_STATE = 130, 56
 _BYTES_A_WORLD = 600  # of those listed, besides its states
@@ -80,10 +80,6 @@ class DiagramQuery:
         _circuits.setdefault(diagram)
         return posterior(diagram, likelihood).log_sum
 
-    def log_maximum(self) -> float:
-        """Return the logarithm of the heaviest world that agrees with the evidence."""
-        return fold_logs(self.diagram, np.where(self.likelihood, 0.0, -np.inf), maximise=True)[0]
-
     def require_held(self, log_weight: float) -> None:
         require_held(log_weight - self._whole.log_weight[-1])
 
@@ -94,7 +90,7 @@ class DiagramQuery:
         return clashing(self.evidence, refuted, self.inquiry)
 
     def _sum_answer(self, log_sum: float, digits: str | None = None) -> PartitionAnswer:
-        value = log_sum / _LN10
+        value = log_sum / LOG_TEN
         return PartitionAnswer(
             status="exact", log10=value, log10_lower=value, log10_upper=value, count=digits
         )
@@ -118,16 +114,7 @@ class DiagramQuery:
         if (whole := self.log_sum()) == -math.inf:
             raise self.refusal()
         log = min(DiagramQuery(self.diagram, both, self.inquiry).log_sum() - whole, 0.0)
-        value, log10 = math.exp(log), log / _LN10
-        return ProbabilityAnswer(
-            status="exact",
-            value=value,
-            lower=value,
-            upper=value,
-            log10=log10,
-            log10_lower=log10,
-            log10_upper=log10,
-        )
+        return probability_answer("exact", log, log, log)
 
     def marginals(self, wanted: Ints, joint: bool) -> MarginalsAnswer:
         named = self.diagram.variables
@@ -165,7 +152,7 @@ class DiagramQuery:
                 log = diagram.log_weight_of(world) + np.log(self.likelihood[first + world]).sum()
                 if diagram.has_masks:
                     self.require_held(log)
-                ranked.append(Ranked(World(diagram.variables, world), log10=float(log) / _LN10))
+                ranked.append(Ranked(World(diagram.variables, world), log10=float(log) / LOG_TEN))
             complete = most <= room or len(ranked) < room
         except Stopped:
             if not ranked:
@@ -222,7 +209,8 @@ def on_diagram(
         yield from ()
         query = DiagramQuery(diagram, evidence, inquiry)
         if diagram.has_masks:
-            query.require_held(query.log_maximum())
+            agreeing = np.where(query.likelihood, 0.0, -np.inf)
+            query.require_held(fold_logs(query.diagram, agreeing, maximise=True)[0])
         return work(query)
 
     answer = completed(engine(), inquiry, "answer")

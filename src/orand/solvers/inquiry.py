@@ -1,6 +1,7 @@
 """One question being answered: its limits, and the loop that drives its engine."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from contextvars import ContextVar
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from orand.model.answers import Answer
+from orand.model.answers import LOG_TEN, Answer, ProbabilityAnswer, Status
 from orand.model.errors import ImpossibleEvidence, InputError, bridge_from
 from orand.model.evidence import Evidence
 from orand.runtime.arrays import Ints
@@ -147,6 +148,22 @@ class Inquiry:
             stats={**self.stats, **answer.stats, "peak_memory": peak_memory()},
             history=[*self._history, (seconds, *bounds)],
         )
+
+
+def probability_answer(
+    status: Status, value: float, lower: float, upper: float, **more: Any
+) -> ProbabilityAnswer:
+    """Return the answer that has these natural logarithms as its value and its bounds."""
+    return ProbabilityAnswer(
+        status=status,
+        value=math.exp(value),
+        lower=math.exp(lower),
+        upper=math.exp(upper),
+        log10=value / LOG_TEN + 0.0,
+        log10_lower=lower / LOG_TEN + 0.0,
+        log10_upper=upper / LOG_TEN + 0.0,
+        **more,
+    )
 
 
 def most_listed(count: int, sizes: Ints) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from orand.inference.exact.constrained_elimination import peeled
 from orand.inference.exact.elimination import bookkeeping
-from orand.model.answers import ExplanationAnswer, Ranked, Status, World
+from orand.model.answers import LOG_TEN, ExplanationAnswer, Ranked, Status, World
 from orand.model.constraints import Relation
 from orand.model.evidence import Evidence
 from orand.model.networks import MarkovNetwork
@@ -25,7 +25,7 @@ from orand.search.max_sum.map_candidates import bytes_of_candidates
 from orand.search.max_sum.settings import settings
 from orand.solvers.inquiry import Inquiry, most_listed
 from orand.solvers.map_schedule import MapSchedule
-from orand.solvers.sums.hub import LOG_TEN, refusal, reserve_network
+from orand.solvers.sums.hub import refusal, reserve_network
 
 METHODS = ("elimination", "aobb", "aobf", "mini-bucket", "local-search")
 

@@ -18,7 +18,7 @@ from orand.batch.series.scoring import log_weight_of
 from orand.inference.series.plan import Plan
 from orand.inference.series.settings import settings
 from orand.inference.series.sweeper import Sweeper
-from orand.model.answers import Answer, PartitionAnswer, Status
+from orand.model.answers import LOG_TEN, Answer, PartitionAnswer, Status
 from orand.model.columns import Cells
 from orand.model.dynamic import DynamicNetwork
 from orand.model.errors import ImpossibleEvidence, InputError
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("orand.series")
 
-_LN10 = math.log(10)
 _AN_ESTIMATE = 1_000_000  # work
 _KEPT_PLAN = 1 << 20  # bytes of a plan that stays with its model
 
@@ -144,7 +143,7 @@ class SeriesQuery:
         def bounds() -> tuple[float, float]:
             """The steps that are still to come can only lower the likelihood."""
             sweeper = self._sweeper
-            upper = (sweeper.log_sum if sweeper else series.log_scale) / _LN10
+            upper = (sweeper.log_sum if sweeper else series.log_scale) / LOG_TEN
             if upper == -math.inf or (sweeper and sweeper.reached == series.length):
                 return upper, upper
             return -math.inf, upper + 1e-9 * (1 + abs(upper))
@@ -154,7 +153,7 @@ class SeriesQuery:
             status: Status = "exact" if lower == upper else "bounded"
             value = upper if lower == upper else None
             if len(chances) == series.length and not math.isnan(guess := math.fsum(chances)):
-                status, value = "estimated", min(guess + series.log_scale / _LN10, upper)
+                status, value = "estimated", min(guess + series.log_scale / LOG_TEN, upper)
             return PartitionAnswer(status=status, log10=value, log10_lower=lower, log10_upper=upper)
 
         return self._inquiry.run(engine(), bounds, answer)
@@ -177,7 +176,7 @@ class SeriesQuery:
             weight, sweeper = log_weight_of(path[0], self.model, self._series), self._sweeper
             if sweeper and not math.isclose(weight, sweeper.log_sum, rel_tol=1e-8, abs_tol=1e-6):
                 raise AssertionError("a path does not have the weight that elimination gave it")
-            value = weight / _LN10
+            value = weight / LOG_TEN
             upper = value if sweeper else math.inf
             return replace(lines, log10=value, log10_lower=value, log10_upper=upper)
 

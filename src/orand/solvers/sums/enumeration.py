@@ -16,10 +16,12 @@ from typing import Any
 import numpy as np
 
 from orand.model.answers import (
+    LOG_TEN,
     Enumerated,
     MarginalsAnswer,
     PartitionAnswer,
     ProbabilityAnswer,
+    Status,
     World,
 )
 from orand.model.cnf import CNF
@@ -32,9 +34,8 @@ from orand.runtime.engine import Engine, Task
 from orand.runtime.memory import floored, require
 from orand.search.sums.possible_worlds import OPEN, Tally, enumerate_worlds, flattened
 from orand.search.sums.world_tree import world_tree
-from orand.solvers.inquiry import Inquiry, most_listed
+from orand.solvers.inquiry import Inquiry, most_listed, probability_answer
 from orand.solvers.sums.hub import (
-    LOG_TEN,
     SumView,
     network_of,
     refusal,
@@ -84,17 +85,8 @@ def probability_by_worlds(
 
     def answer() -> ProbabilityAnswer:
         asked.refuse_if_impossible()
-        value, lower, upper = logs()
-        return ProbabilityAnswer(
-            status="exact" if asked.is_exact else "bounded",
-            value=math.exp(value),
-            lower=math.exp(lower),
-            upper=math.exp(upper),
-            log10=value / LOG_TEN + 0.0,
-            log10_lower=lower / LOG_TEN + 0.0,
-            log10_upper=upper / LOG_TEN + 0.0,
-            **asked.shown(),
-        )
+        status: Status = "exact" if asked.is_exact else "bounded"
+        return probability_answer(status, *logs(), **asked.shown())
 
     return inquiry.run(asked.engine(), lambda: (math.exp(logs()[1]), math.exp(logs()[2])), answer)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from orand.inference.exact.elimination import bookkeeping
 from orand.inference.exact.narrow import narrow_plan
-from orand.model.answers import PartitionAnswer, Status
+from orand.model.answers import LOG_TEN, PartitionAnswer, Status
 from orand.model.cnf import CNF
 from orand.model.errors import ImpossibleEvidence
 from orand.model.evidence import Evidence
@@ -37,8 +37,6 @@ ELIMINATING = ("auto", "elimination")
 _EXACT = ("elimination", "and-or", "cutset", "recursive-conditioning")
 CLAUSE_METHODS = ("recursive-conditioning", "sample-search")
 SUM_METHODS = _EXACT + BOUNDING + ESTIMATING
-
-LOG_TEN = math.log(10)
 
 _MOST_CACHED = 20_000  # tables; a plan for more holds too much to be left with its model
 

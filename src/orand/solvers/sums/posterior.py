@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from orand.inference.settings import settings
-from orand.model.answers import ExplanationAnswer
+from orand.model.answers import LOG_TEN, ExplanationAnswer
 from orand.model.errors import InputError
 from orand.model.evidence import Evidence
 from orand.model.networks import MarkovNetwork
@@ -14,7 +14,7 @@ from orand.runtime.budget import work_in
 from orand.runtime.engine import Engine
 from orand.solvers.inquiry import Inquiry, Interrupted
 from orand.solvers.sums.exact import eliminate_if_narrow
-from orand.solvers.sums.hub import LOG_TEN, SumQuestion, SumView, reserve_network
+from orand.solvers.sums.hub import SumQuestion, SumView, reserve_network
 from orand.solvers.sums.plan_cache import cache_of
 from orand.solvers.sums.prepared import prepared_sum
 

@@ -23,11 +23,10 @@ from orand.runtime.arrays import ints, zeros
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
 from orand.runtime.turns import Turns
-from orand.solvers.inquiry import Inquiry
+from orand.solvers.inquiry import Inquiry, probability_answer
 from orand.solvers.sums.auto import brief_joint, least_to_bound
 from orand.solvers.sums.hub import (
     ELIMINATING,
-    LOG_TEN,
     SumQuestion,
     SumView,
     refusal,
@@ -83,19 +82,16 @@ class _Sides:
             logs = yield from brief_joint(whole.goal(), inquiry.budget, len(tables.sizes) - 1)
             if logs is not None:
                 return self._prove(logs.tolist())
-        least = (
-            bookkeeping(tables, False)
-            if inquiry.method == "elimination"
-            else least_to_bound(tables)
-        )
+        eliminates = inquiry.method == "elimination"
+        least = bookkeeping(tables, False) if eliminates else least_to_bound(tables)
         inquiry.reserve(2 * tables.nbytes, 2 * least)
         self._sides = sides = [self._side(whole, holds) for holds in (False, True)]
         turns = Turns(self._is_exact)
         for side in sides:
-            turns.enter(side.engine(), lambda: 1.0)
+            turns.enter(side.engine())
         if inquiry.method == "auto" and not has_masks:
             self._nearby = whole.record
-            turns.enter(_local_bounds(whole, inquiry), lambda: 0.5, after=_BEFORE_LOCAL)
+            turns.enter(_local_bounds(whole, inquiry), 0.5, after=_BEFORE_LOCAL)
         return (yield from turns.run())
 
     def _whole(self) -> SumQuestion:
@@ -164,14 +160,8 @@ class _Sides:
         self._inquiry.stats.pop("markov_lower", None)
         estimate, lower, upper, interval = self._ratio()
         assert estimate is not None
-        return ProbabilityAnswer(
-            status=status_of(self._inquiry, self._is_exact()),
-            value=math.exp(estimate),
-            lower=math.exp(lower),
-            upper=math.exp(upper),
-            log10=estimate / LOG_TEN + 0.0,
-            log10_lower=lower / LOG_TEN + 0.0,
-            log10_upper=upper / LOG_TEN + 0.0,
-            interval=interval and (math.exp(interval[0]), math.exp(interval[1])),
-            confidence=interval and CONFIDENCE,
+        ends = interval and (math.exp(interval[0]), math.exp(interval[1]))
+        status, confidence = status_of(self._inquiry, self._is_exact()), ends and CONFIDENCE
+        return probability_answer(
+            status, estimate, lower, upper, interval=ends, confidence=confidence
         )
