@@ -38,9 +38,8 @@ _CLEARLY_BETTER = 1.0
 
 
 def _largest_batch(variables: int, memory: float) -> int:
-    return max(
-        int(min(2048, _BATCH_WORK / DRAW_WORK / variables, memory / _SAMPLE_BYTES / variables)), 1
-    )
+    draws = min(_BATCH_WORK / DRAW_WORK, memory / _SAMPLE_BYTES)
+    return max(int(min(2048, draws / variables)), 1)
 
 
 def _batches(samples: int | None, largest: int, endless: bool) -> Iterable[int]:
@@ -79,6 +78,8 @@ def _proposal(graph: JoinGraph, record: SumRecord, pilot: int, random: Stream) -
 class _Sampler:
     """Plain importance sampling. Each batch gives an unbiased estimate."""
 
+    pooled = 0.0  # samples that it is worth taking one mean over, where that beats those of batches
+
     def __init__(
         self, graph: JoinGraph, guide: Guide, marginals: bool, cache: int | None, memory: float
     ) -> None:
@@ -97,11 +98,6 @@ class _Sampler:
         yield 5 * samples.worlds.size
         return plain_mean(self.guide, samples, self.marginals)
 
-    @property
-    def pooled(self) -> float:
-        """How many samples it is worth taking one mean over, where that beats those of batches."""
-        return 0
-
 
 class _SearchingSampler(_Sampler):
     def prepare(self) -> None:
@@ -115,15 +111,12 @@ class _AndOrSampler(_Sampler):
     def prepare(self) -> None:
         layout = self.graph.layout
         self._tree = pseudo_tree(primal_graph(layout.tables), layout.order, memory=self.memory)
+        # Samples gain only from others with the same path or context, so the more the better.
+        self.pooled = min(_MOST_POOLED, self.memory / 2 / _SAMPLE_BYTES / len(self.variables))
 
     def mean(self, samples: Samples) -> Engine[Mean]:
         nodes = yield from or_nodes(self.guide, self._tree, samples.worlds, self.cache)
         return (yield from and_or_mean(self.guide, samples, nodes, self.marginals))
-
-    @property
-    def pooled(self) -> float:
-        """Samples gain only from others with the same path or context, so the more the better."""
-        return min(_MOST_POOLED, self.memory / 2 / _SAMPLE_BYTES / len(self.variables))
 
 
 class _CutsetSampler(_Sampler):

@@ -61,8 +61,8 @@ def test_bounds_hold_at_every_step_and_across_restarts(splits, threads, rng):
     want = naive.log_sum(naive.joint(tables))
     search = ComponentSearch(formula, 1 << 20, threads=threads)
     for step, _ in enumerate(search.run({})):
-        lower, upper = search.bounds()
-        assert search.done or lower + constant <= want + 1e-12 <= upper + constant + 2e-12
+        lower, upper = search.bounds
+        assert lower + constant <= want + 1e-12 <= upper + constant + 2e-12
         if step in (3, 9):
             search.restart(rng.random(len(formula.shown)) * 100)
     assert search.log_sum() + constant == pytest.approx(want, abs=1e-9)

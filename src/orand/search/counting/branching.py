@@ -15,13 +15,13 @@ import numpy as np
 from orand.inference.settings import settings
 from orand.model.tables import Tables
 from orand.propagation.weighted_clauses import WeightedClauses
-from orand.runtime.arrays import Floats, Ints, full, ints, owners, zeros
+from orand.runtime.arrays import Flags, Floats, Ints, full, ints, owners, zeros
 from orand.runtime.engine import Engine
 from orand.runtime.kernels import kernel
 from orand.structure.graph import primal_graph
 from orand.structure.halving import halving_stages
 from orand.structure.min_fill import Order, OrderSearch
-from orand.structure.pseudo_tree import PseudoTree, positions, pseudo_tree
+from orand.structure.pseudo_tree import PseudoTree, path_sums, positions, pseudo_tree
 
 _GUIDANCE, _STRICT = 5.0, 1e7  # what a bag's step counts for, beside one more clause
 # A width past this promises little, and a variable in many more clauses may then go out of turn.
@@ -43,15 +43,10 @@ def clause_scopes(formula: WeightedClauses) -> Tables:
 
 
 @kernel
-def _spread_from_centre(
-    tree: PseudoTree, size: Ints, whole: Ints, step: Ints, distance: Ints
-) -> None:
+def _spread_from_centre(tree: PseudoTree, is_heavy: Flags, step: Ints, distance: Ints) -> None:
     count, parent = len(tree.order), tree.parent
-    for place in range(count - 1, -1, -1):
-        variable = tree.order[place]
-        whole[variable] = whole[parent[variable]] if parent[variable] < count else size[variable]
     for variable in tree.order:  # from the centre, the deepest with over half below it, to the root
-        if 2 * size[variable] > whole[variable]:
+        if is_heavy[variable]:
             distance[variable] = max(distance[variable], 0)
             distance[parent[variable]] = distance[variable] + step[variable]
     for place in range(count - 1, -1, -1):
@@ -65,7 +60,8 @@ def _bag_distances(tree: PseudoTree, size: Ints) -> Ints:
     centre."""
     count, width = len(size), np.append(np.diff(tree.context_start), -2)
     step, distance = ints(width[:-1] != width[tree.parent] + 1), full(count + 1, -1)
-    _spread_from_centre(tree, size, zeros(count), step, distance)
+    whole = path_sums(tree.order, tree.parent, size * (tree.parent == count))  # its root's size
+    _spread_from_centre(tree, 2 * size > whole, step, distance)
     return distance[:count]
 
 

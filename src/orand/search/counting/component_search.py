@@ -16,6 +16,7 @@ import numpy as np
 from orand.inference.settings import settings
 from orand.propagation.learning import new_learner
 from orand.propagation.weighted_clauses import WeightedClauses
+from orand.records.statistics import count_nodes
 from orand.runtime.arrays import Floats, Ints
 from orand.runtime.engine import Engine
 from orand.runtime.whole_numbers import product
@@ -64,7 +65,8 @@ class ComponentSearch:
         self._threads, self._lock = 1 + helpers, threading.Lock()
         self._price = settings.split_work * bytes_to_search(formula)
         self._claimed = 0  # the end of the last block, once there are blocks
-        self._bounds, self._spent, self._report_at = (-math.inf, math.inf), 0, settings.report_work
+        self.bounds = -math.inf, math.inf  # certain, on the log sum, and renewed every few slices
+        self._spent, self._report_at = 0, settings.report_work
         self._last: Descent | None = None  # the one that has finished, or has run out of tape
         self._first: Descent | None = None
         self.stopped = (learner := new_learner(count, formula.hard())) is None
@@ -80,7 +82,7 @@ class ComponentSearch:
     def done(self) -> bool:
         """Whether it has `stopped` with the sum, and not for lack of tape."""
         last = self._last
-        return self.stopped and (last is None or (last.has_ended and not last.has_forks))
+        return self.stopped and (last is None or (last.has_ended and not last.forks))
 
     @property
     def first_decision(self) -> int:
@@ -101,6 +103,7 @@ class ComponentSearch:
             running = stealing(self._first, descend, self._split, self._threads, self._price)
             self._first = None  # which may end long before the others
             yield from running
+            assert self.stopped, "a search that has lost a part would pass for a sum of zero"
 
     def _descend(
         self, stats: dict[str, int], descent: Descent, allowances: Iterator[int]
@@ -110,7 +113,7 @@ class ComponentSearch:
             if descent.priority is not self._priority:
                 if not self._takes_up(descent):
                     return
-            elif descent.has_ended and descent.has_forks:
+            elif descent.has_ended and descent.forks:
                 if not descent.reach_fork():
                     return
                 if self._claim(descent, block := self._least_block):
@@ -130,11 +133,12 @@ class ComponentSearch:
         reports = self._spent >= self._report_at and not descent.has_ended
         if reports:
             self._report_at = self._spent + min(self._spent, 8 * settings.report_work)
-        lower, upper = descent.bounds() if reports else self._bounds
+        lower, upper = descent.bounds() if reports else self.bounds
         with self._lock:
-            self._bounds = max(self._bounds[0], lower), min(self._bounds[1], upper)
-            for name, count in descent.counts().items():
-                stats[name] = stats.get(name, 0) + count - before[name]
+            self.bounds = max(self.bounds[0], lower), min(self.bounds[1], upper)
+            conflicts, *nodes = (descent.counts() - before).tolist()
+            count_nodes(stats, *nodes)
+            stats["conflicts"] = stats.get("conflicts", 0) + conflicts
         return work
 
     def _split(self, descent: Descent) -> Descent | None:
@@ -208,7 +212,3 @@ class ComponentSearch:
         """Return the tape, its root and the number of variables."""
         assert self._last
         return self._last.tally.tape, int(self._last.tally.words[tallies.NODE]), self._count
-
-    def bounds(self) -> tuple[float, float]:
-        """Certain bounds on the logarithm of the sum, which are renewed every few slices."""
-        return (self.log_sum(), self.log_sum()) if self.done else self._bounds

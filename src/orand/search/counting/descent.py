@@ -11,7 +11,7 @@ import numpy as np
 
 from orand.propagation import learning
 from orand.propagation.weighted_clauses import WeightedClauses
-from orand.runtime.arrays import Floats, Ints, zeros
+from orand.runtime.arrays import Floats, Ints, ints, zeros
 from orand.runtime.workers import Fork, copied
 from orand.search.counting import tally as tallies
 from orand.search.counting.component_cache import HITS, Cache
@@ -66,16 +66,12 @@ class Descent:
         # Long factors of the root are taken out, since their product in limbs takes quadratic time.
         self.factors: list[int] = []
         # Forks, with their depths. A branch leaves its record, or no words if it has no solution.
-        self._forks: list[tuple[int, Fork[Ints]]] = []
+        self.forks: list[tuple[int, Fork[Ints]]] = []
 
     @property
     def has_ended(self) -> bool:
         """Whether its deepest fork's branch, or else the root, has its value."""
         return bool(self._search.counters[STEP] >= DONE)
-
-    @property
-    def has_forks(self) -> bool:
-        return bool(self._forks)
 
     @property
     def is_empty(self) -> bool:
@@ -89,15 +85,10 @@ class Descent:
     def first_decision(self) -> int:
         return int(self._search.frames[1, DECISION])
 
-    def counts(self) -> dict[str, int]:
-        return {
-            "nodes": int(self._search.counters[NODES]),
-            "or_nodes": int(self._search.counters[OR_NODES]),
-            "and_nodes": int(self._search.counters[NODES]),
-            "cache_size": int(self._search.counters[STORED]),
-            "cache_hits": int(self.cache.counters[HITS]),
-            "conflicts": int(self._learner.counters[learning.CONFLICTS]),
-        }
+    def counts(self) -> Ints:
+        """Return its conflicts so far, and then the arguments of `count_nodes`."""
+        conflicts, hits = self._learner.counters[learning.CONFLICTS], self.cache.counters[HITS]
+        return ints([conflicts, *self._search.counters[[OR_NODES, NODES, STORED]], hits])
 
     def advance(self, allowance: int) -> int:
         """Search for about this much work, and return the work."""
@@ -114,7 +105,7 @@ class Descent:
             learning.set_agenda(self._learner, 0)
             self._search.counters[[STEP, DEPTH, FLOOR]] = PROPAGATE, 0, 0
             self.tally.counters[tallies.HEIGHT] = 0
-            self.factors, self._forks = [], []
+            self.factors, self.forks = [], []
         self._search = self._search._replace(priority=priority)
 
     def split(self) -> "Descent | None":
@@ -124,9 +115,9 @@ class Descent:
         if not is_first.any():
             return None
         depth = counters[FLOOR] = int(counters[FLOOR] + 1 + is_first.argmax())
-        self._forks.append((depth, Fork()))
+        self.forks.append((depth, Fork()))
         other = copy.copy(self)
-        other.factors, other._forks = list(self.factors), list(self._forks)
+        other.factors, other.forks = list(self.factors), list(self.forks)
         other._search = copied(self._search, _SHARED)
         other._components = copied(self._components, _SHARED)
         other._learner = copied(self._learner, _SHARED)
@@ -143,16 +134,16 @@ class Descent:
     def reach_fork(self) -> bool:
         """Leave the value of the branch at its fork, or return True if the other's is there."""
         words = slice(0) if self.is_empty else tallies.top_words(self.tally)
-        return self._forks[-1][1].meet(self.tally.words[words].copy()) is not None
+        return self.forks[-1][1].meet(self.tally.words[words].copy()) is not None
 
     def pass_fork(self) -> None:
         """Add the other branch's value, and go on as after a second branch that has failed."""
-        first = self._forks.pop()[1].first
+        first = self.forks.pop()[1].first
         if first is not None and len(first):
             tallies.push_copy(self.tally, first)
             if not self.is_empty:
                 tallies.add(self.tally)
-        self._search.counters[[STEP, FLOOR]] = FAIL, self._forks[-1][0] if self._forks else 0
+        self._search.counters[[STEP, FLOOR]] = FAIL, self.forks[-1][0] if self.forks else 0
 
     def bounds(self) -> tuple[float, float]:
         """Certain bounds on the logarithm of the sum, from the branches that are finished."""
@@ -180,7 +171,7 @@ class Descent:
         for frame in self._search.frames[: self._search.counters[DEPTH] + 1].tolist():
             first = next(logs) if frame[SECOND] else -math.inf
             path.append((frame, first, next(logs, 0.0)))
-        for depth, fork in self._forks:
+        for depth, fork in self.forks:
             if (record := fork.first) is not None:
                 frame, first, so_far = path[depth]
                 frame[SECOND] = 1

@@ -59,7 +59,7 @@ class RecursiveConditioning:
         or, on threads, beside it. If it `is_all` of the formula, its bounds go to the record."""
         order, stats = self._order, self._record.stats
         search.restart(order.priority)
-        length, bounds = SLICE, search.bounds()
+        length, bounds = SLICE, search.bounds
 
         def improve(work: float) -> Engine[bool]:
             if changed := (yield from order.improve(work)):
@@ -75,7 +75,7 @@ class RecursiveConditioning:
                 parts = improve(work or 1), running.advance(length)
                 with closing(together(parts, threads)) as both:
                     for step in both:
-                        if is_all and not search.stopped and bounds != (bounds := search.bounds()):
+                        if is_all and bounds != (bounds := search.bounds):
                             self._record.bound(*bounds)
                         yield step
                         if running.done:

@@ -63,16 +63,10 @@ def _visit(s: Space, f: _Flow, variable: int, place: int, first: int, length: in
     """Take up the entries that agree with the key's variables before `place`, if any has flow."""
     for slot in range(first, first + length):
         if f.waiting[slot]:
-            if place == s.key_start[variable + 1]:
+            is_entry = place == s.key_start[variable + 1]
+            if is_entry:
                 open_node(s, variable, slot)
-            _push(
-                f,
-                _DRAIN if place < s.key_start[variable + 1] else _EXPAND,
-                variable,
-                place,
-                first,
-                length,
-            )
+            _push(f, _EXPAND if is_entry else _DRAIN, variable, place, first, length)
             return
 
 
