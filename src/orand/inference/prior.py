@@ -25,7 +25,7 @@ class Candidate(NamedTuple):
 
 def row_sums(tables: Tables) -> tuple[Ints, Floats]:
     """Return where each table's rows start, and each row's sum over the last variable."""
-    child = tables.scope[tables.scope_start[1:] - 1]
+    child = tables.children()
     row_start = starts(np.diff(tables.start) // tables.sizes[child])
     row_lengths = tables.sizes[child][owners(row_start)]
     return row_start, np.add.reduceat(np.exp(tables.values), starts(row_lengths)[:-1])
@@ -39,7 +39,7 @@ def prior_of(tables: Tables, rounding: float = _ROUNDING) -> Candidate | None:
     """
     if tables.values.max() > rounding:
         return None
-    child = tables.scope[tables.scope_start[1:] - 1]
+    child = tables.children()
     row_start, sums = row_sums(tables)
     usable = np.flatnonzero(np.maximum.reduceat(sums, row_start[:-1]) <= 1 + rounding)
     fullness = (np.add.reduceat(sums, row_start[:-1]) / np.diff(row_start)).round(9)

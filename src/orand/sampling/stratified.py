@@ -25,9 +25,7 @@ from orand.sampling.stratified_kernel import DEPTH, EFFORT, ENTER, NONE, STEP, T
 _BRANCHES = 4  # that a tour should enter in each stratum
 _FEWEST_TOURS = 12  # for an estimate; the first ones run before the strata's means have settled
 _TRIAL_SHARE = 2  # the most work of the solver on inner nodes, for each unit of other work
-_SKEW = (
-    1.25  # how much wider than Student's the intervals are, since a tour's value has a long tail
-)
+_SKEW = 1.25  # how much wider than Student's the intervals are, since tours have a long tail
 _TRUST = 0.7  # the power of a chance that takes the clauses to be independent
 _WORK_A_REPORT = 3e6
 

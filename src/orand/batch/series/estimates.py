@@ -85,10 +85,8 @@ class Estimates:
     def smoothed(self) -> Iterator[tuple[slice, Floats]]:
         """Yield the marginals of each series, as [step, state]."""
         for steps, network, evidence, inquiry in self._unrolled("ijgp"):
-            yield (
-                steps,
-                _marginals(network, evidence, inquiry).reshape(steps.stop - steps.start, -1),
-            )
+            marginals = _marginals(network, evidence, inquiry)
+            yield steps, marginals.reshape(steps.stop - steps.start, -1)
 
     def best_paths(self) -> Iterator[tuple[slice, Numbers]]:
         """Yield a good path of each series, as [variable, step]."""

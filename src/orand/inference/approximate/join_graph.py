@@ -59,9 +59,8 @@ class Layout:
     def memory(self) -> float:
         numbers = self.entries.sum() + self.entries.max(initial=0) + len(self.tables.values)
         numbers += self.buckets.entries @ (1 + self.split)
-        numbers += max(
-            16 * len(self.tables.scope) - _UNPRICED, 0
-        )  # the model's graph, its orders and its guide
+        # The model's graph, its orders and its guide.
+        numbers += max(16 * len(self.tables.scope) - _UNPRICED, 0)
         return 8 * float(numbers + 8 * len(self.buckets.scope) + 30 * len(self.entries))
 
 

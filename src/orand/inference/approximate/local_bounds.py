@@ -82,9 +82,8 @@ def local_bounds(
         vain = 0
         for done, centre in enumerate(wanted[np.argsort(-gaps[wanted], kind="stable")].tolist(), 1):
             vain += 1
-            if found := (
-                yield from regions.bounds(centre, min(room, math.log2(budget.memory / 64)))
-            ):
+            found = yield from regions.bounds(centre, min(room, math.log2(budget.memory / 64)))
+            if found:
                 own = slice(start[centre], start[centre + 1])
                 lower[own], upper[own] = found[0] - _ROUNDING, found[1] + _ROUNDING
                 vain *= (found[1] - found[0]).max() > (1 - _GAIN) * gaps[centre]

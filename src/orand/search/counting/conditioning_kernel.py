@@ -31,12 +31,7 @@ from orand.propagation.learning import (
 from orand.runtime.arrays import Floats, Ints, Ints2D
 from orand.runtime.kernels import helper, inline, kernel
 from orand.search.counting import tally as tallies
-from orand.search.counting.component_cache import (
-    Cache,
-    is_due,
-    recall,
-    remember,
-)
+from orand.search.counting.component_cache import Cache, is_due, recall, remember
 from orand.search.counting.components import (
     BROKEN,
     CHECK,
@@ -49,16 +44,7 @@ from orand.search.counting.components import (
     Components,
     split,
 )
-from orand.search.counting.tally import (
-    LENGTH,
-    NODE,
-    Tally,
-    add,
-    drop,
-    multiply,
-    push,
-    top,
-)
+from orand.search.counting.tally import LENGTH, NODE, Tally, add, drop, multiply, push, top
 from orand.search.counting.tape import note_choice, note_factor
 
 # Columns of a frame. The one at depth d is level d of the learner; the root has no decision.

@@ -201,9 +201,8 @@ class DecisionSearch:
     def bound_root(self, most: float = math.inf) -> Engine[None]:
         """Bound the root with ever larger tables, up to `most` entries or until they stall."""
         root, most = self._root, min(most, self._room, _MOST_AT_ROOT)
-        while not root.solved and (limit := self._root_limit).entries <= max(
-            most, self._limit.entries
-        ):
+        most = max(most, self._limit.entries)
+        while not root.solved and (limit := self._root_limit).entries <= most:
             before = root.lower, root.upper
             yield from self._bound(root, self._situation, limit)
             if before == (root.lower, root.upper) or limit.entries >= self._room:

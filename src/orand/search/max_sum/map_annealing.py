@@ -192,9 +192,8 @@ class Annealing:
         owned = np.flatnonzero(w.owner >= 0)
         start, states = runs(w.state_start, w.owner[owned])
         run = owners(start)
-        entries = w.entry[owned][run] + w.owner_stride[owned][run] * (
-            np.arange(len(run)) - start[run]
-        )
+        table, state = owned[run], np.arange(len(run)) - start[run]
+        entries = w.entry[table] + w.owner_stride[table] * state
         w.logs[:] = np.bincount(states, np.maximum(w.values[entries], _FORBIDDEN), len(w.logs))
         w.total[:] = np.logaddexp.reduceat(w.logs, w.state_start[:-1])
         plain = np.maximum(w.values[w.entry[w.owner < 0]], _FORBIDDEN)

@@ -223,11 +223,8 @@ def _tally(tree: Tree, event: Event, walk: _Walk, listed: _List) -> Tally:
     _advance(tree, event, walk, listed, 1)
     count, found = int(walk.counters[_WORLDS]), float(walk.levels[_FOUND])
     ranked = np.argsort(-listed.heap.key[: listed.heap.size[0]], stable=True)
-    worlds, masses, outcomes = (
-        listed.worlds[ranked],
-        listed.heap.key[ranked],
-        listed.outcomes[ranked],
-    )
+    worlds, outcomes = listed.worlds[ranked], listed.outcomes[ranked]
+    masses = listed.heap.key[ranked]
     if len(listed.outcomes):
         count, found = len(masses), float(np.logaddexp.reduce(masses))
         walk.by_state[:] = walk.by_outcome[:] = -math.inf

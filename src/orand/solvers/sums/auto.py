@@ -271,9 +271,7 @@ class _Schedule:
                     self._enter_tables(tables, rest)
         if not goal.record.draws and goal.bytes_to_tour() < floored(budget.memory / 10):
             self._join(
-                _estimate(goal, budget.seed),
-                self._shares.touring,
-                settings.before_estimates,
+                _estimate(goal, budget.seed), self._shares.touring, settings.before_estimates
             )
 
     def _search(self, search: Task[None]) -> Engine[None]:

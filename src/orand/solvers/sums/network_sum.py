@@ -88,11 +88,7 @@ class NetworkSum:
     `view` holds what is known now."""
 
     def __init__(
-        self,
-        network: Network,
-        evidence: Evidence,
-        inquiry: Inquiry,
-        wanted: Ints | None = None,
+        self, network: Network, evidence: Evidence, inquiry: Inquiry, wanted: Ints | None = None
     ) -> None:
         reserve_network(network, inquiry, wanted is not None)
         self._network, self._evidence, self._inquiry = network, evidence, inquiry
