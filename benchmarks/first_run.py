@@ -25,7 +25,7 @@ from benchmarks.cases import read_suite
 
 
 def some_of_each(suites, text, most):
-    """The first cases of each verb, kind of file and family."""
+    """The first `most` cases of each verb, kind of file and family."""
     groups = {}
     for case in (case for suite in suites for case in read_suite(suite)):
         if text in case.id and "--method" not in case.args:
@@ -60,7 +60,8 @@ def loop(path, seconds):
     import orand
 
     model, draw = orand.load(path), random.Random(0)
-    names = list(model.variables)
+    states = {variable.name: variable.states for variable in model.variables}
+    names = list(states)
     questions = [
         orand.marginals,
         orand.partition,
@@ -73,7 +74,7 @@ def loop(path, seconds):
     ]
     times, end = [], time.perf_counter() + seconds
     while (started := time.perf_counter()) < end:
-        given = {name: draw.choice(model.variables[name]) for name in draw.sample(names, 3)}
+        given = {name: draw.choice(states[name]) for name in draw.sample(names, 3)}
         with contextlib.suppress(orand.ImpossibleEvidence):
             questions[len(times) % len(questions)](model, given=given)
         times.append(time.perf_counter() - started)
@@ -102,8 +103,14 @@ def route(case):
         called.add(job)
         return result
 
+    def foresee(kernel, work):
+        tiers.expect(work)
+        if not tiers.can_interpret(kernel):
+            needed[next(iter(kernel.jobs))] = None
+
     with (
         mock.patch.object(kernels.Kernel, "__call__", call),
+        mock.patch.object(kernels.Kernel, "foresee", foresee),
         mock.patch.object(kernels.Kernel, "_runs_compiled", lambda k, *_, **__: k._entry),
         mock.patch.object(tiers, "state", tiers.State()),
         contextlib.chdir(case.folder),
@@ -120,6 +127,7 @@ def main():
     )
     parser.add_argument("suites", nargs="*", type=Path)
     parser.add_argument("-k", default="", metavar="TEXT", help="only ids that hold TEXT")
+    parser.add_argument("--most", type=int, default=1, help="cases of each family")
     parser.add_argument("--loop", type=Path, metavar="NETWORK")
     parser.add_argument("--record", action="store_true")
     options = parser.parse_args()
@@ -129,10 +137,10 @@ def main():
     if options.record:
         from orand.runtime.forecast import ROUTES
 
-        found = {route(case) for case in some_of_each(options.suites, options.k, 2)}
+        found = {route(case) for case in some_of_each(options.suites, options.k, 2 * options.most)}
         ROUTES.write_text("".join(f"{' '.join(each)}\n" for each in sorted(found) if each[1:]))
         return
-    for case in some_of_each(options.suites, options.k, 1):
+    for case in some_of_each(options.suites, options.k, options.most):
         print(f"{case.question:10} {case.id:40} {first_run(case):6.1f} s", flush=True)
 
 

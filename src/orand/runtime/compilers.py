@@ -5,8 +5,8 @@
 - Most of its passes are for closures, array expressions and reference counts, which kernels lack.
 - It tries every overload of an operator anew at each use, and lists its flags anew for each.
 
-With `lowering`, that saves over a third of the compile time. These override private parts of Numba, so `dispatch`
-imports this module only on the releases that were tested.
+With `lowering`, that saves over a third of the compile time. These override private parts of Numba,
+so `dispatch` imports this module only on the releases that were tested.
 """
 
 from typing import Any

@@ -32,6 +32,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _BETWEEN_LOOKS = 0.1  # seconds, between two looks for a kernel's code on disk
+_VECTORISED = {"reassoc", "contract", "nsz"}
 _NEVER_COMPILE = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 
 
@@ -107,6 +108,11 @@ class Kernel(Generic[P, R]):
         """Return whether the code is on disk, and else order it. For a caller with another way."""
         expect(tiers.WORTH_COMPILING / tiers.SLOWDOWN * 2e9)
         return self._runs_compiled(self.examples[0], may_wait=False)
+
+    def foresee(self, work: float) -> None:
+        """Wait now if a later call of so much work would, while other cores compile the rest."""
+        expect(work)
+        self._runs_compiled(self.examples[0])
 
     def _runs_compiled(self, args: tuple[Any, ...], *, may_wait: bool = True) -> bool:
         if not self._entry or _NEVER_COMPILE:
@@ -185,12 +191,17 @@ def kernel_of(*numbers: type) -> Callable[[Callable[P, R]], Kernel[P, R]]:
 
 def vector_kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """Mark a kernel whose floating-point sums may be reordered and fused, to vectorise them."""
-    return Kernel(function, entry=True, fastmath={"reassoc", "contract", "nsz"})
+    return Kernel(function, entry=True, fastmath=_VECTORISED)
 
 
 def helper(function: Callable[P, R]) -> Kernel[P, R]:
     """Mark a part of a kernel, which only kernels call."""
     return Kernel(function, entry=False)
+
+
+def vector_helper(function: Callable[P, R]) -> Kernel[P, R]:
+    """Mark a helper whose sums may be reordered and fused, as those of a `vector_kernel`."""
+    return Kernel(function, entry=False, fastmath=_VECTORISED)
 
 
 def inline(function: Callable[P, R]) -> Kernel[P, R]:

@@ -51,6 +51,7 @@ _ACTION, _TILE = range(2)  # of the cursor; the tile is -1 until the step has be
 _PAUSED, _ENDED, _MATRIX, _DRAW = range(4)
 _TOUCH = 1 << 20  # entries
 _PIECE = 1 << 17  # entries of the result
+_VECTORS = 4  # times the usual loss of the interpreter, which has none of them
 _LOGARITHMS = 20  # units of work for a product in logarithms
 
 
@@ -243,6 +244,11 @@ def _execute(
     return _PAUSED, work
 
 
+def foresee(work: float) -> None:
+    """Say that a schedule of about so much work will be run. Its kernel is slow to compile."""
+    _execute.foresee(_VECTORS * work)
+
+
 class Machine:
     """A schedule with its memory, to be run on one set of values after another."""
 
@@ -261,7 +267,7 @@ class Machine:
 
     def forward(self, leaves: Floats) -> Engine[Floats]:
         """The logarithms of the root's entries, from those of the leaves."""
-        expect(self._work)
+        expect(_VECTORS * self._work)
         while len(self._untouched) > _TOUCH:  # a step that met fresh pages could not pause
             self._untouched[:_TOUCH:512] = 0
             self._untouched = self._untouched[_TOUCH:]

@@ -26,7 +26,7 @@ from orand.inference.exact.layout import (
 )
 from orand.inference.table_kernel import SUM_PRODUCT, log_add, plus, times
 from orand.runtime.arrays import Flags, Floats, Ints, Offsets, Offsets2D, unsigned, zeros
-from orand.runtime.kernels import helper, inline, vector_kernel
+from orand.runtime.kernels import helper, inline, vector_helper
 
 # NumPy asks for huge pages, which a virtual machine may take six times as long to supply. They pay
 # only for tables so large that they are used for a long time.
@@ -216,7 +216,7 @@ def add_four_rows(
         values[out + j] = total if fresh else plus(operator, values[out + j], total)
 
 
-@vector_kernel
+@vector_helper
 def _weighted_sum(
     values: Floats, term: Ints, weight: Floats, count: int, target: int, lanes: int, fresh: bool
 ) -> None:
@@ -236,7 +236,7 @@ def _weighted_sum(
         )
 
 
-@vector_kernel
+@vector_helper
 def _dot_products(
     values: Floats, term: Ints, weight: Floats, count: int, row: int, lanes: int
 ) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orand.inference.exact.execution import foresee
 from orand.inference.exact.slicing import HOPELESS, Needs, Slicing, annealed, sliced
 from orand.inference.settings import settings
 from orand.runtime.arrays import Ints, zeros
@@ -103,6 +104,8 @@ class Planner:
         yield 100_000 + 20 * len(tree.scope)
         at_stake = tree.work * needs.runs * (3 if len(needs.wanted) else 1)
         if at_stake > settings.first_planning and tree.work < _BEYOND_REPAIR:
+            if at_stake < _LONG:
+                foresee(at_stake)
             work = min(max(settings.first_planning, 300.0 * len(tree.scope)), at_stake / 2, 1e8)
             better = yield from annealed(needs, needs.leaves, tree, work, _FIRST_HEAT, lane.random)
             tree = min(tree, better, key=lambda t: t.work)
