@@ -95,13 +95,13 @@ def _taken(path: Path) -> bool:
 
 @functools.cache
 def compilers() -> int:
-    """Return how many compilers may run: one a core, unless `ORAND_COMPILERS` gives a number."""
+    """Return how many compilers may run: one on each further core, or `ORAND_COMPILERS`."""
     is_python = Path(sys.executable or "").name.lower().startswith("python")
     if not is_python or addresses.left(*addresses.COMPILER) < 0:  # as in a frozen application
         return 0
     if (chosen := os.environ.get("ORAND_COMPILERS", "")).isdecimal():
         return int(chosen)
-    return min(usable_cores(), _MOST_COMPILERS, available_memory() // _BYTES_EACH)
+    return min(max(usable_cores() - 1, 1), _MOST_COMPILERS, available_memory() // _BYTES_EACH)
 
 
 def start_compilers() -> None:

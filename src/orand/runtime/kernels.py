@@ -112,7 +112,9 @@ class Kernel(Generic[P, R]):
     def foresee(self, work: float) -> None:
         """Wait now if a later call of so much work would, while other cores compile the rest."""
         expect(work)
-        self._runs_compiled(self.examples[0])
+        is_new = tiers.state.pinned is None and not self._compiled
+        if is_new and self._runs_compiled(self.examples[0]):
+            self.compile(self.examples[0])
 
     def _runs_compiled(self, args: tuple[Any, ...], *, may_wait: bool = True) -> bool:
         if not self._entry or _NEVER_COMPILE:

@@ -52,6 +52,7 @@ _PAUSED, _ENDED, _MATRIX, _DRAW = range(4)
 _TOUCH = 1 << 20  # entries
 _PIECE = 1 << 17  # entries of the result
 _VECTORS = 4  # times the usual loss of the interpreter, which has none of them
+_SOON = 1e10  # work, past which the planning takes as long as compiling does
 _LOGARITHMS = 20  # units of work for a product in logarithms
 
 
@@ -245,8 +246,9 @@ def _execute(
 
 
 def foresee(work: float) -> None:
-    """Say that a schedule of about so much work will be run. Its kernel is slow to compile."""
-    _execute.foresee(_VECTORS * work)
+    """Begin the long compiling of the kernel, if a schedule of so much work will soon be run."""
+    if work < _SOON:
+        _execute.foresee(_VECTORS * work)
 
 
 class Machine:

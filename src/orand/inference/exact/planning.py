@@ -67,6 +67,7 @@ class Planner:
         self.best, needs = task.result, self._needs
         spent, effort, turn = float(task.spent), max(settings.first_planning, 2.0 * task.spent), 0
         while (left := min(self._allowance(), most) - spent) > effort / 4:
+            foresee(self.best.work)
             work = min(effort, max(left, settings.first_planning))
             count = min(needs.threads, _MOST_LANES) if work > settings.threaded_planning else 1
             self._lanes += map(self._lane, range(len(self._lanes), count))
@@ -104,8 +105,7 @@ class Planner:
         yield 100_000 + 20 * len(tree.scope)
         at_stake = tree.work * needs.runs * (3 if len(needs.wanted) else 1)
         if at_stake > settings.first_planning and tree.work < _BEYOND_REPAIR:
-            if at_stake < _LONG:
-                foresee(at_stake)
+            foresee(at_stake)
             work = min(max(settings.first_planning, 300.0 * len(tree.scope)), at_stake / 2, 1e8)
             better = yield from annealed(needs, needs.leaves, tree, work, _FIRST_HEAT, lane.random)
             tree = min(tree, better, key=lambda t: t.work)
