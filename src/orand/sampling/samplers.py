@@ -16,7 +16,7 @@ from orand.inference.approximate.weighted_mini_buckets import upper_bound
 from orand.inference.settings import settings
 from orand.records.sum_record import SumRecord
 from orand.runtime.budget import Budget, work_in
-from orand.runtime.engine import Engine, Task
+from orand.runtime.engine import Engine, measured
 from orand.runtime.randomness import Stream, stream
 from orand.runtime.workers import together
 from orand.sampling.importance import DRAW_WORK, Samples, draw
@@ -142,9 +142,9 @@ SAMPLERS = {
 
 
 def _work_of_a_sample(sampler: _Sampler, random: Stream) -> Engine[float]:
-    trial = Task(sampler.draw(Samples.empty(_TRIAL, len(sampler.guide.arcs.first)), random))
-    yield from trial.advance(math.inf)
-    return max(trial.spent / _TRIAL, 1)
+    trial = Samples.empty(_TRIAL, len(sampler.guide.arcs.first))
+    _, spent = yield from measured(sampler.draw(trial, random))
+    return max(spent / _TRIAL, 1)
 
 
 class _Means:

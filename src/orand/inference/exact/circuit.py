@@ -54,10 +54,8 @@ class Circuit(NamedTuple):
     def run(self, ruled_out: list[int] | Ints, wants_marginals: bool) -> tuple[float, Floats]:
         """Return the sum without some states, and perhaps the marginals of every variable."""
         steps, leaves, leaf_start, first, size = self
-        values, marginals = (
-            np.empty(size),
-            np.empty((leaf_start.item(-1) - first) * wants_marginals),
-        )
+        values = np.empty(size)
+        marginals = np.empty((leaf_start.item(-1) - first) * wants_marginals)
         values[: len(leaves)] = leaves
         for state in ruled_out:
             values[first + state] = 0.0

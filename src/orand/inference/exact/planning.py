@@ -14,7 +14,7 @@ from orand.inference.exact.execution import foresee
 from orand.inference.exact.slicing import HOPELESS, Needs, Slicing, annealed, sliced
 from orand.inference.settings import settings
 from orand.runtime.arrays import Ints, zeros
-from orand.runtime.engine import Engine, Task
+from orand.runtime.engine import Engine, measured
 from orand.runtime.randomness import Stream, stream
 from orand.runtime.workers import together
 from orand.structure.contraction_tree import Tree, grow_tree
@@ -60,22 +60,20 @@ class Planner:
         Min-fill within `stage` is one more first candidate. Planning stops at about `most` work on
         each thread.
         """
-        task = Task(self._begin(stage))
-        yield from task.advance(math.inf)
-        if task.result is None:
+        first, begun = yield from measured(self._begin(stage))
+        if first is None:
             return None
-        self.best, needs = task.result, self._needs
-        spent, effort, turn = float(task.spent), max(settings.first_planning, 2.0 * task.spent), 0
+        self.best, needs = first, self._needs
+        spent, effort, turn = float(begun), max(settings.first_planning, 2.0 * begun), 0
         while (left := min(self._allowance(), most) - spent) > effort / 4:
             foresee(self.best.work)
             work = min(effort, max(left, settings.first_planning))
             count = min(needs.threads, _MOST_LANES) if work > settings.threaded_planning else 1
             self._lanes += map(self._lane, range(len(self._lanes), count))
             rounds = [self._round(self._lanes[k], turn + k, work) for k in range(count)]
-            batch = Task(together(rounds, count))
-            yield from batch.advance(math.inf)
-            self.best = min(filter(None, [self.best, *batch.result]), key=lambda d: d.rank(needs))
-            spent, turn = spent + batch.spent / count, turn + count
+            found, taken = yield from measured(together(rounds, count))
+            self.best = min(filter(None, [self.best, *found]), key=lambda d: d.rank(needs))
+            spent, turn = spent + taken / count, turn + count
             effort *= settings.planning_growth
         return self.best
 

@@ -56,10 +56,8 @@ def _enter(program: Program, origins: Offsets, step: int, offset: int, line: int
     """Move the origins to a step, which is `offset` steps into its stretch."""
     futures, width = 2 * len(program.tables), program.width
     origins[LINE_BEFORE], origins[LINE] = line + offset * width, line + (offset + 1) * width
-    origins[FUTURES], origins[FUTURES_BEFORE] = (
-        futures + (step & 1) * width,
-        futures + (~step & 1) * width,
-    )
+    origins[FUTURES] = futures + (step & 1) * width
+    origins[FUTURES_BEFORE] = futures + (~step & 1) * width
     origins[SHEET] = futures + 2 * width + offset * program.sheet_width
 
 

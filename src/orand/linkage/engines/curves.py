@@ -20,13 +20,14 @@ from orand.linkage.engines.likelihood import (
     log_likelihood,
     share_of,
 )
-from orand.linkage.engines.scores import LOG_TEN, Scores, Unproved, bound_scores
+from orand.linkage.engines.scores import Scores, Unproved, bound_scores
 from orand.linkage.engines.small_families import Listed, Routes, SmallFamilies
 from orand.linkage.engines.sweep import visit_gaps
 from orand.linkage.model.loci import Loci
 from orand.linkage.model.network import Chromosome, Layout
 from orand.linkage.settings import settings
 from orand.linkage.study import Family, Study
+from orand.model.answers import LOG_TEN
 from orand.runtime.arrays import Flags, Floats, grouped, ints
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine, Task

@@ -11,13 +11,13 @@ import numpy as np
 from orand.linkage.engines.likelihood import Impossible, has_room
 from orand.linkage.model.network import NOWHERE, Chromosome, Layout
 from orand.linkage.settings import settings
+from orand.model.answers import LOG_TEN
 from orand.runtime.arrays import Floats, Ints, ints
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine, Task
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.sums.hub import SumQuestion
 
-LOG_TEN = math.log(10)
 _BYTES_A_TOTAL = 150  # by name
 _BYTES_A_TABLE = 1200  # of a network that is bounded
 _ANY = np.array([[-np.inf], [np.inf]])

@@ -38,7 +38,7 @@ from orand.model.compact import logarithm
 from orand.model.errors import InputError
 from orand.model.tables import pack
 from orand.runtime.arrays import Flags, Floats, Ints, full, ints, zeros
-from orand.runtime.engine import Engine, Task
+from orand.runtime.engine import Engine, measured
 from orand.solvers.inquiry import Inquiry
 
 _TINY = 1e-100
@@ -186,10 +186,9 @@ class SharingModel(TraitModel):
     ) -> Engine[bool]:
         """Say whether every vector can be scored, by the work that a few of them take."""
         selectors = selectors_of(d, random.integers(d.size, size=_TRIED))
-        trial = Task(sharing_scores(self.statistic, *core[1:], selectors))
-        yield from trial.advance(math.inf)
+        _, spent = yield from measured(sharing_scores(self.statistic, *core[1:], selectors))
         most = min(affordable(inquiry) / 4, settings.null_work)
-        return trial.spent / _TRIED * d.size <= most and has_room(inquiry, 16 * d.size)
+        return spent / _TRIED * d.size <= most and has_room(inquiry, 16 * d.size)
 
     def _null(self, core: _Core, inquiry: Inquiry) -> Engine[Null]:
         d = descent_of(np.array(core.parents), core.hemizygous, settings.null_bits)

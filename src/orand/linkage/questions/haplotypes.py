@@ -21,14 +21,13 @@ from orand.linkage.engines.likelihood import (
     share_of,
 )
 from orand.linkage.engines.max_sweep import likeliest
-from orand.linkage.engines.scores import LOG_TEN
 from orand.linkage.engines.viterbi import Phases, likeliest_phases
 from orand.linkage.export import as_model
 from orand.linkage.model.genotypes import OTHER, alike, observe
 from orand.linkage.model.loci import FREE, Loci
 from orand.linkage.model.network import Chromosome, Layout
 from orand.linkage.study import UNKNOWN, Study
-from orand.model.answers import ExplanationAnswer, members
+from orand.model.answers import LOG_TEN, ExplanationAnswer, members
 from orand.model.errors import ImpossibleEvidence
 from orand.model.report import Report, Table, by_column
 from orand.runtime.arrays import Flags, Ints, Numbers, zeros

@@ -10,13 +10,12 @@ import numpy as np
 from orand.linkage.answers import ByFamily, LinkageAnswer, Lods, about, by_position
 from orand.linkage.engines.curves import Curve
 from orand.linkage.engines.likelihood import along_map
-from orand.linkage.engines.scores import LOG_TEN
 from orand.linkage.engines.sharing import SharingModel
 from orand.linkage.model.sharing_scores import Statistic
 from orand.linkage.questions.along_the_map import Positions, Survey, locations_of, marker_positions
 from orand.linkage.questions.multipoint import Peak, by_centimorgan, peak_of, shown_columns
 from orand.linkage.study import Study, some_of
-from orand.model.answers import Status
+from orand.model.answers import LOG_TEN, Status
 from orand.model.errors import InputError
 from orand.model.report import Report, Table
 from orand.solvers.options import Options

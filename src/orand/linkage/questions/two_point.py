@@ -29,12 +29,13 @@ from orand.linkage.engines.likelihood import (
 )
 from orand.linkage.engines.mixtures import heterogeneity
 from orand.linkage.engines.odds import Odds
-from orand.linkage.engines.scores import LOG_TEN, Scores, Unproved, bound_scores
+from orand.linkage.engines.scores import Scores, Unproved, bound_scores
 from orand.linkage.engines.small_families import SmallFamilies
 from orand.linkage.genetic_map import GeneticMap, distance
 from orand.linkage.model.network import Chromosome, Layout
 from orand.linkage.settings import settings
 from orand.linkage.study import Study
+from orand.model.answers import LOG_TEN
 from orand.model.columns import Cells
 from orand.model.errors import InputError
 from orand.model.report import Report, Table, by_column

@@ -16,7 +16,7 @@ import numpy as np
 from orand.inference.exact.constrained_elimination import peeled
 from orand.model.tables import Tables
 from orand.runtime.arrays import Ints, zeros
-from orand.runtime.engine import SLICE, Engine, Task
+from orand.runtime.engine import SLICE, Engine, Task, measured
 from orand.runtime.turns import Turns
 from orand.search.costs import prices
 from orand.search.max_sum.map_annealing import Annealing
@@ -75,9 +75,7 @@ class Candidates:
         while not optimiser.done:
             yield from optimiser.advance(max(3 * spent, SLICE))
             if latest:
-                polishing = Task(self._polish(annealing, latest.pop()))
-                yield from polishing.advance(math.inf)
-                spent = polishing.spent
+                _, spent = yield from measured(self._polish(annealing, latest.pop()))
 
     def _polish(self, annealing: Annealing, world: Ints) -> Engine[None]:
         value, world = yield from annealing.run(world, 0.0, 1)

@@ -12,9 +12,10 @@ import numpy as np
 from orand.inference.exact.constrained_elimination import ConstrainedElimination
 from orand.model.tables import Tables
 from orand.problem.problem import simplify
-from orand.runtime.arrays import Flags, Ints, distinct, ints, runs, starts
+from orand.problem.restriction import fixed_at
+from orand.runtime.arrays import Flags, Ints, distinct, ints, runs
 from orand.runtime.engine import Engine, Task
-from orand.search.max_sum.map_record import MapContext, heaviest, with_states
+from orand.search.max_sum.map_record import MapContext, heaviest
 from orand.structure.components import components, extracted
 from orand.structure.graph import Graph, primal_graph
 
@@ -40,7 +41,7 @@ class Neighbourhoods:
         free = _neighbourhood(self._graph, self._maximised, self._size, self._random)
         tables, variables = extracted(self._tables, self._tables_around(free))
         fixed = (self._maximised & ~free)[variables]
-        problem = simplify(tables, with_states(starts(tables.sizes), world[variables], fixed))
+        problem = simplify(tables, fixed_at(tables.sizes, fixed, world[variables]))
         open_ = free[variables][problem.origin.variables]
         yield 800_000 + 30 * len(self._tables.scope) + 5 * len(tables.values)
 

@@ -13,9 +13,10 @@ from orand.model.tables import Tables
 from orand.problem.fixed_point import fixed_point
 from orand.problem.potential import Potential, added, potentials
 from orand.problem.problem import Problem, simplify
+from orand.problem.restriction import fixed_at
 from orand.records.best_list import BestList
 from orand.records.sum_record import SumRecord
-from orand.runtime.arrays import Flags, Ints, owners, starts
+from orand.runtime.arrays import Flags, Ints, starts
 from orand.runtime.budget import Budget
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
@@ -82,7 +83,7 @@ class MapRecord(BestList[Scored]):
         world = world * self.maximised
         if (key := world.tobytes()) in self._seen:
             return
-        problem = simplify(self.tables, with_states(self.state_start, world, self.maximised))
+        problem = simplify(self.tables, fixed_at(self.tables.sizes, self.maximised, world))
         yield 20 * len(self.tables.values)
         record = SumRecord(problem.tables.sizes, False, {"nodes": 0})
         self.scoring = world, record, problem.constant
@@ -110,13 +111,6 @@ class MapRecord(BestList[Scored]):
             report(bound + problem.constant)
 
         return (yield from heaviest(tables, self.context, offer, report_shifted))
-
-
-def with_states(state_start: Ints, world: Ints, fixed: Flags) -> Flags:
-    """Return flags for the states that agree with a world on the fixed variables."""
-    allowed = ~fixed[owners(state_start)]
-    allowed[(state_start[:-1] + world)[fixed]] = True
-    return allowed
 
 
 def heaviest(

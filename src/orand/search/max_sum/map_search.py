@@ -20,9 +20,10 @@ from orand.inference.approximate.guide import Guide, guide_of
 from orand.inference.approximate.join_graph import JoinGraph
 from orand.inference.approximate.join_graph_kernels import MESSAGE
 from orand.problem.problem import Problem, simplify
+from orand.problem.restriction import fixed_at
 from orand.records.statistics import count_nodes
 from orand.runtime.arrays import Flags, Floats, Ints, Numbers, full, grouped, starts, zeros
-from orand.runtime.engine import Engine, Task, slices
+from orand.runtime.engine import Engine, Task, measured, slices
 from orand.runtime.kernels import expect
 from orand.runtime.memory import DoesNotFit
 from orand.search.costs.context_cache import ENTRY_BYTES, Keys, context_keys, resized
@@ -37,7 +38,7 @@ from orand.search.max_sum.map_kernel import (
     UNSOLVED,
     WORK,
 )
-from orand.search.max_sum.map_record import MARGIN, MapContext, MapRecord, with_states
+from orand.search.max_sum.map_record import MARGIN, MapContext, MapRecord
 from orand.search.max_sum.settings import settings
 from orand.structure.components import extracted
 from orand.structure.graph import primal_graph
@@ -326,10 +327,9 @@ class _Search:
             here = space.parent[here]
         patience = self._patience.get(here, settings.nodes_of_a_sum)
         if f.registers[CLOCK] - f.entered[here] > patience:
-            summing = Task(self._sum(here))
-            yield from summing.advance(math.inf)
-            self._spent += summing.spent
-            self._patience[here] = summing.spent / _WORK_A_NODE / 2
+            _, spent = yield from measured(self._sum(here))
+            self._spent += spent
+            self._patience[here] = spent / _WORK_A_NODE / 2
 
     def _sum(self, top: int) -> Engine[None]:
         """Solve the OR node above a component of summed variables, as if it had just one state."""
@@ -342,7 +342,7 @@ class _Search:
         world = (f.world * maximised)[variables]
         yield 100_000 + 20 * len(tables.scope)
         if (value := self._sums.get(key := np.append(world, top).tobytes())) is None:
-            allowed = with_states(starts(own.sizes), world, maximised[variables])
+            allowed = fixed_at(own.sizes, maximised[variables], world)
             value = yield from self._context.log_sum(simplify(own, allowed))
             # The arcs above hold the messages that leave the component, in place of its sum.
             for message in graph.table(MESSAGE, np.flatnonzero(inside[clusters.variable])).tolist():

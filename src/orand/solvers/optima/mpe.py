@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from orand.model.answers import ExplanationAnswer, Ranked, World
+from orand.model.answers import LOG_TEN, ExplanationAnswer, Ranked, World
 from orand.model.evidence import Evidence
 from orand.model.networks import MarkovNetwork
 from orand.model.scoring import Scorer
@@ -24,8 +24,6 @@ from orand.solvers.optima.optimisation import optimise, reserve_search, status_o
 from orand.solvers.optima.scales import minimise_true_costs
 from orand.solvers.options import indivisible
 from orand.solvers.sums.hub import refusal
-
-_LN10 = math.log(10)
 
 
 def most_probable(
@@ -91,7 +89,7 @@ class _Question:
             return -math.inf, math.inf
         costs, incumbent = self._search
         found = costs.log_weight(incumbent.best[0].cost) if incumbent.best else -math.inf
-        return found / _LN10, costs.log_bound(incumbent.least) / _LN10
+        return found / LOG_TEN, costs.log_bound(incumbent.least) / LOG_TEN
 
     def answer(self) -> ExplanationAnswer:
         status = status_of(self._search[1] if self._search else None, self._inquiry)
@@ -116,4 +114,4 @@ class _Question:
         for cost, world in incumbent.best:
             weight = scorer.log_weight(world[: len(variables)])
             costs.confirm(cost, weight)
-            yield weight / _LN10, World(variables, world)
+            yield weight / LOG_TEN, World(variables, world)
