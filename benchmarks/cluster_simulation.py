@@ -69,7 +69,7 @@ class _Solver:
 
     def solve(self, problem, attempt, options):
         effort = round(math.log(attempt.effort, 4)) if not attempt.cube else 0
-        key = digest(attempt.cube, attempt.tree, attempt.ways, attempt.variant, effort)
+        key = digest(attempt.cube, *(attempt.tree or ()), attempt.ways, attempt.variant, effort)
         earlier = self._known.setdefault(key, [])
         if not (found := next((each for each in earlier if each.serves(attempt)), None)):
 

@@ -57,11 +57,12 @@ def only(array, cube, others):
 
 
 @few
+@pytest.mark.parametrize("room", [math.inf, 1])
 @given(models.generators)
-def test_pieces_along_the_tree_have_their_sums_and_marginals(rng):
+def test_pieces_along_the_tree_have_their_sums_and_marginals(room, rng):
     model = models.weighted_network(rng, **SMALL)
     tables, logs = model.log_tables(), naive.log_joint(model)
-    splitter = Splitter(space_of_tables(tables), ELIMINATION, 1, 1e7, 0)
+    splitter = Splitter(space_of_tables(tables), ELIMINATION, 1, 1e7, 0, room)
     cut, wanted = finish(splitter.split(everything(tables.sizes))), np.arange(logs.ndim)
     for cube in pieces_of(cut) if cut.splits else ():
         allowed = within(tables.sizes, everything(tables.sizes), cube)
@@ -70,6 +71,16 @@ def test_pieces_along_the_tree_have_their_sums_and_marginals(rng):
             assert found[0] == approx(naive.log_sum(own), abs=1e-9)
             if own.max() > -np.inf:
                 assert found[1] == approx(np.concatenate(naive.marginals(own)), abs=1e-9)
+
+
+def test_a_cut_slices_its_tree_further_for_a_small_memory():
+    model, inquiry = grids.clique(14), Inquiry("a piece", OPTIONS)
+    tables, allowed = model.log_tables(), everything(model.variables.sizes)
+    cut = finish(Splitter(space_of_tables(tables), ELIMINATION, 1, 1e7, 0, 500).split(allowed))
+    assert cut.tree.cutset
+    pieces = (within(tables.sizes, allowed, cube) for cube in pieces_of(cut))
+    sums = [finish(along_tree(tables, own, None, cut.tree, math.inf, inquiry))[0] for own in pieces]
+    assert np.logaddexp.reduce(sums) == approx(naive.log_sum(naive.log_joint(model)))
 
 
 def test_a_tree_is_followed_only_if_there_is_time_for_it():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, Self
 
 from orand.parallel.labels import splittable
-from orand.parallel.splitting import Cube, Cut, Grain, Space, Splitter, within
+from orand.parallel.splitting import ROOM, Cube, Cut, Grain, Route, Space, Splitter, within
 from orand.runtime.arrays import Flags, Ints
 from orand.runtime.engine import SLICE, Engine, Task
 from orand.solvers.inquiry import Inquiry
@@ -70,7 +70,7 @@ class Attempt:
     allowance: float  # units of work
     workers: float = 1.0  # that a straggler is cut for
     effort: float = 0.0  # work, that the cut may take
-    tree: Ints | None = None  # from the cut that made it
+    tree: Route | None = None  # from the cut that made it
     ways: tuple[int, ...] = (0,)
     variant: int = 0  # of several attempts at one subproblem
 
@@ -100,7 +100,7 @@ class Attempt:
             space = space._replace(
                 splittable=space.splittable & splittable(problem.labels, problem.sizes)
             )
-            seed = inquiry.budget.seed
-            splitter = Splitter(space, problem.grain, self.workers, self.effort, seed)
+            seed, room = inquiry.budget.seed, ROOM * inquiry.budget.memory / 8
+            splitter = Splitter(space, problem.grain, self.workers, self.effort, seed, room)
             outcome.cut = yield from splitter.split(allowed, self.tree)
         return outcome

@@ -27,7 +27,7 @@ from orand.parallel.labels import divides_alike
 from orand.parallel.pools import Pool
 from orand.parallel.races import Races
 from orand.parallel.settings import settings
-from orand.parallel.splitting import Cube, Cut
+from orand.parallel.splitting import Cube, Cut, Route
 from orand.runtime.arrays import Ints, owners, starts
 from orand.runtime.engine import Engine
 
@@ -77,7 +77,7 @@ class _Node:
     cost: float = 0.0  # the log2 of its share of the predicted work
     children: "list[_Node]" = field(default_factory=list)
     least: float = 0.0  # allowance
-    tree: Ints | None = None
+    tree: Route | None = None
     away: int = 0  # attempts
     cut: Cut | None = None  # the best that those have brought back
 

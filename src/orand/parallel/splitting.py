@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from orand.inference.exact.slicing import Needs, annealed
+from orand.inference.exact.slicing import Needs, annealed, sliced
 from orand.model.cnf import Clauses
 from orand.model.tables import Tables
 from orand.problem.problem import is_possible
@@ -44,12 +44,15 @@ from orand.structure.min_fill import min_fill
 
 Cube: TypeAlias = tuple[tuple[int, int], ...]  # variables, each with its state
 
+ROOM = 0.7  # of a worker's memory and time, for a piece that follows the tree
+
 _LONGEST = 200  # literals of a clause that still becomes a clique
 _TOO_WIDE = 2.0**100  # the cost of an order past which only the degrees say anything
 _DEGREE = 0.05  # what the highest degree counts for, beside the overhead of conditioning
 _FIRST_HEAT, _LATER_HEAT = 0.3, 0.2
 _MANY_PIECES = 64  # of one cut for search, unless there are more workers; they are cut again
 _BISECTIONS = 12
+_COPIES = 2  # of its largest table, that a tree holds at least
 
 
 class Grain(NamedTuple):
@@ -82,11 +85,18 @@ class Split(NamedTuple):
     costs: list[float | None]  # for each state, as in `Cut`; None where there is no solution
 
 
+class Route(NamedTuple):
+    """The contraction tree that the pieces of a cut follow."""
+
+    steps: Ints  # the children of each, for `leaves_within`
+    cutset: list[int]  # the further variables that a piece must fix, to fit a worker's memory
+
+
 class Cut(NamedTuple):
     """The cost of a piece is the log2 of its predicted work over that of the whole subproblem."""
 
     splits: list[Split]  # none if nothing can be split
-    tree: Ints | None = None  # the children of each step, for `leaves_within`
+    tree: Route | None = None
     work: float = math.inf  # predicted, of all the pieces
     growth: float = 1.0  # of the predicted work, by the cut
 
@@ -165,7 +175,7 @@ class _Clusters(NamedTuple):
 class _Slicing(NamedTuple):
     clusters: _Clusters
     variables: list[int]  # that the tree has been adapted to lose
-    tree: Ints | None = None
+    tree: Route | None = None
     work: float = math.inf  # of that tree, with none of them fixed
 
 
@@ -182,13 +192,14 @@ class Splitter:
     workers: float  # that the pieces are for
     effort: float  # work, after which it makes do with fewer pieces
     seed: int
+    room: float = math.inf  # entries, for the tables of a piece that follows the tree
 
     @property
     def _pieces(self) -> int:
         pieces = math.ceil(self.grain.pieces * self.workers)
         return pieces if self.grain.by_tree else min(pieces, max(int(self.workers), _MANY_PIECES))
 
-    def split(self, allowed: Flags, tree: Ints | None = None) -> Engine[Cut]:
+    def split(self, allowed: Flags, tree: Route | None = None) -> Engine[Cut]:
         """Cut the allowed worlds into pieces. The search for a tree starts from the given one."""
         space, sizes, allowed = self.space, self.space.scopes.sizes, allowed.copy()
         if not self._is_open(allowed):
@@ -231,14 +242,14 @@ class Splitter:
             allowed
         )
 
-    def _sliced(self, counts: Ints, start: Ints | None) -> Engine[_Slicing]:
+    def _sliced(self, counts: Ints, start: Route | None) -> Engine[_Slicing]:
         """Choose the variables to fix; `counts` are the states that each has left."""
         count, random, effort = len(counts), stream(self.seed), self.effort / 2
         whole, first_steps = leaves_within(self.space.scopes, counts)
         graph = primal_graph(whole.as_tables())
         degree = np.diff(graph.start) / np.diff(graph.start).max(initial=1)
         if start is not None:
-            tree, heat = grow_tree(whole, start), _LATER_HEAT
+            tree, heat = grow_tree(whole, start.steps), _LATER_HEAT
         elif order := (yield from min_fill(graph, self.seed % 6, self.seed, limit=_TOO_WIDE)):
             tree, heat = grow_tree(whole, first_steps, order.variables), _FIRST_HEAT
         else:
@@ -259,11 +270,16 @@ class Splitter:
             tree, heat = grow_tree(leaves, tree.children), _LATER_HEAT
             work = min(effort, cases * tree.work) / 2 / math.log2(2 * self._pieces)
         tree, chosen = best
+        work, cutset = tree.work, list[int]()
+        if self.grain.by_tree and _COPIES * tree.entries.max() > self.room:
+            needs = Needs(whole.fixing(chosen), [], zeros(0), self.room, 1, 1)
+            fitted = yield from sliced(needs, tree, min(effort, cases * work), random)
+            tree, work, cutset = fitted.tree, fitted.work, fitted.cutset
         clusters, fixed = _clusters_of(grow_tree(whole, tree.children), degree), counts.copy()
         fixed[chosen] = 1
         # The work of a step is not in proportion to its cluster, so the pieces' own sets the scale.
         bits = min(clusters.cost(counts) - clusters.cost(fixed), math.log2(cases))
-        return _Slicing(clusters, chosen, tree.children, tree.work * 2.0**bits)
+        return _Slicing(clusters, chosen, Route(tree.children, cutset), work * 2.0**bits)
 
 
 def _exponent(gains: Floats) -> float:

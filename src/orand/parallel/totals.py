@@ -116,7 +116,7 @@ class Sum:
         self, allowed: Flags, attempt: Attempt, inquiry: Inquiry
     ) -> tuple[Engine[None], Callable[[], Found]]:
         tables, wanted, tree = self._tables, self._wanted, attempt.tree
-        stage = self._stage if tree is None else stage_of(tables, tree)
+        stage = self._stage if tree is None else stage_of(tables, tree.steps)
         question = SumQuestion(tables, allowed, inquiry, wanted, stage=stage)
         followed: Found | None = None
 

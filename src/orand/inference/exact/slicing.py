@@ -152,10 +152,14 @@ def annealed(
     return with_core(leaves, tree, (yield from anneal(core, work, cap, random, heat)))
 
 
-def sliced(needs: Needs, tree: Tree, work: float, random: Stream) -> Engine[Slicing]:
+def sliced(
+    needs: Needs, tree: Tree, work: float, random: Stream, fixed: list[int] | None = None
+) -> Engine[Slicing]:
     """Return the best way found to run the tree in the memory. Variables are fixed one by one while
-    that is needed or pays, and a share of `work` adapts the tree to each."""
-    best = slicing = yield from _priced(needs, [], needs.leaves, tree)
+    that is needed or pays, and a share of `work` adapts the tree to each. The tree may lack some
+    `fixed` ones already."""
+    leaves = needs.leaves.fixing(fixed) if fixed else needs.leaves
+    best = slicing = yield from _priced(needs, fixed or [], leaves, tree)
     vain = 0
     while _is_roomy(needs, slicing) and slicing.work < HOPELESS and vain < 2:
         variable = _best_to_condition(needs, slicing.leaves, slicing.tree)
