@@ -19,7 +19,7 @@ from orand.inference.exact.narrow import NarrowPlan
 from orand.inference.exact.plan import NoPlan
 from orand.learning.settings import settings
 from orand.model.tables import Tables
-from orand.runtime.arrays import Flags, Floats, Ints, Numbers, distinct, owners, runs, starts
+from orand.runtime.arrays import Flags, Floats, Ints, Numbers, owners, runs, starts
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
 from orand.runtime.stopping import heed
@@ -66,8 +66,7 @@ class Batches:
         self, places: Tables, states: Numbers, weights: Floats, gradient: bool = False
     ) -> None:
         self._gradient = gradient
-        used = distinct(places.scope)
-        places = places._replace(sizes=places.sizes[used], scope=used.searchsorted(places.scope))
+        places, used = places.compacted()
         self._states, self._weights = states[used], weights
         subject = Subject(places, np.ones(places.sizes.sum(), np.bool_), ZERO)
         seen: Any = self._states >= 0

@@ -30,12 +30,11 @@ def cases_of(
 
     The states of a variable that are not `known` come from its column.
     """
-    for name in known.keys() - names:
+    for name in {*known, *hidden}.difference(names):
         raise InputError(f"the structure has no variable {name!r}{suggestion(name, names)}")
     for name in set(hidden) - known.keys():
-        fault = f"give the hidden variable {name!r} its states, or their number: {{{name!r}: 2}}"
-        unknown = f"the structure has no variable {name!r}{suggestion(name, names)}"
-        raise InputError(fault if name in names else unknown)
+        fault = f"give the hidden variable {name!r} its states, or their number"
+        raise InputError(f"{fault}: {{{name!r}: 2}}")
     rows = _columns_of(rows, [name for name in names if name not in hidden])
     seen = {own.heading: _seen(rows, own) for own in rows.columns if own.heading not in known}
     variables = Variables.of({name: known[name] if name in known else seen[name] for name in names})
@@ -97,12 +96,11 @@ def _columns_of(rows: Rows, names: list[str]) -> Rows:
             alike.setdefault(column.heading.removeprefix("'").casefold(), []).append(column)
     columns = []
     for name in names:
-        found = exact.get(name) or alike.pop(name.casefold(), [])
-        if len(found) != 1:
-            fault = "several columns" if found else "no column"
-            hint = "" if found else suggestion(name, exact)
-            hint += "" if found else " (one that is never observed must be listed as hidden)"
-            raise rows.error(f"the data has {fault} for the variable {name!r}{hint}", -1)
+        if not (found := exact.get(name) or alike.pop(name.casefold(), [])):
+            fault = f"the data has no column for the variable {name!r}{suggestion(name, exact)}"
+            raise rows.error(f"{fault} (one that is never observed must be listed as hidden)", -1)
+        if len(found) > 1:
+            raise rows.error(f"the data has several columns for the variable {name!r}", -1)
         columns.append(found[0]._replace(heading=name))
     return dataclasses.replace(rows, columns=columns, unheaded={})
 

@@ -39,6 +39,12 @@ def tabulated(network: MarkovNetwork, chosen: Callable[[CompactFactor], bool]) -
     return result
 
 
+def peaks_of(logs: Floats, start: Ints) -> Floats:
+    """Return for each entry the greatest logarithm of its table, or 0 in a table of zeros."""
+    peaks = np.maximum.reduceat(logs, start[:-1])
+    return np.repeat(np.where(peaks > -np.inf, peaks, 0), np.diff(start))
+
+
 class Derivatives:
     """Differentiates the sum over the allowed states, for one set of entries after another."""
 

@@ -8,7 +8,7 @@ entries, so that none turns negative and those that are dying away weigh little.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -73,17 +73,17 @@ class EM:
     pseudo_counts: Floats
     record: FitRecord
 
-    def run(self, starts: Iterable[Floats], tolerance: float, cases: float) -> Engine[None]:
+    def run(self, starts: list[Floats], tolerance: float, cases: float) -> Engine[None]:
         """Climb from each start, and from the best of them until the objective has converged.
 
         It has once two long steps in a row gain less than the tolerance for each of the `cases`.
         """
-        best, waiting = None, list(starts)
-        for start in waiting:
+        best = None
+        for start in starts:
             point = yield from self._at(start)
             if not point.is_possible:
                 point = yield from self._at(normalised(start + _SMOOTHING, self.row_start))
-            if len(waiting) > 1:
+            if len(starts) > 1:
                 point = yield from self._climb(point, max(tolerance, _FIRST_LOOK) * cases)
             best = point if best is None or point.objective > best.objective else best
         assert best is not None

@@ -16,7 +16,7 @@ from orand.formats.source import MAX_ENTRIES
 from orand.formats.writers.contents import is_bayesian
 from orand.learning.data import cases_of, rows_of, weights_of
 from orand.learning.fitting import Fitting
-from orand.learning.networks import Cases, Prior, fit_bayesian, fit_markov
+from orand.learning.networks import Cases, Prior, fit_bayesian
 from orand.model.dynamic import DynamicNetwork
 from orand.model.errors import InputError
 from orand.model.networks import BayesianNetwork, MarkovNetwork, Model
@@ -121,7 +121,12 @@ def estimate(
     cases = Cases(variables, _shape(variables, scopes), observed, weights_of(rows, weights))
     gaps = int(np.count_nonzero(observed < 0)) - len(unseen) * rows.count
     fitting.inquiry.stats.update(rows=rows.count, gaps=gaps)
-    fit = (fit_markov if is_markov else fit_bayesian)(cases, belief, start, fitting)
+    if is_markov:
+        with off_the_clock():
+            from orand.learning.markov import fit_markov
+        fit = fit_markov(cases, belief, start, fitting)
+    else:
+        fit = fit_bayesian(cases, belief, start, fitting)
     model: MarkovNetwork = fit.model
     if isinstance(structure, Model):
         model = model.with_notes(structure.notes)

@@ -1,14 +1,12 @@
 """Why an event has its probability: the findings, the tests and the parameters."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Unpack, cast
+from typing import Unpack, cast
 
 from orand.learning.answers import SensitivityAnswer
-from orand.learning.explanation import Explanation
-from orand.model.evidence import Evidence, event_of
+from orand.learning.explanation import Event, Explanation
+from orand.model.evidence import Evidence
 from orand.model.networks import MarkovNetwork, Model
-from orand.queries.probability import Probability
 from orand.queries.question import Question
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.options import Options, whole_number
@@ -19,21 +17,21 @@ class Explain(Question[MarkovNetwork, SensitivityAnswer]):
     name, models, needs = "explain", (MarkovNetwork,), "a Bayesian or Markov network"
     takes_rows = False
 
-    event: str | Mapping[Any, Any]
+    event: Event
     top: int
 
     def solve(
         self, model: MarkovNetwork, evidence: Evidence, inquiry: Inquiry
     ) -> SensitivityAnswer:
-        event, inquiry.gap = event_of(model.variables, self.event), 0
-        own = Explanation(model, evidence, Probability(self.event), event, self.top, inquiry)
+        own = Explanation(model, evidence, self.event, self.top, inquiry)
+        inquiry.gap = 0
         return inquiry.run(
             own.engine(), lambda: (own.answer.lower, own.answer.upper), lambda: own.answer
         )
 
 
 def explain(
-    model: Model, event: str | Mapping[Any, Any], top: int = 20, **options: Unpack[Options]
+    model: Model, event: Event, top: int = 20, **options: Unpack[Options]
 ) -> SensitivityAnswer:
     """Find which findings mattered to an event, what to test next, and what parameters matter.
 

@@ -9,9 +9,9 @@ of the event and the evidence, and the rest from ordinary questions.
 import functools
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from orand.learning.derivatives import Derivatives, tabulated
 from orand.learning.sensitivity import covariation, mutual_information, shares
 from orand.learning.settings import settings
 from orand.model.compact import CompactFactor, logarithm
-from orand.model.evidence import Evidence
+from orand.model.evidence import Evidence, event_of
 from orand.model.formulas import Atom, Formula, junction, negation, parts_of
 from orand.model.networks import BayesianNetwork, MarkovNetwork
 from orand.model.tables import Tables, pack
@@ -36,6 +36,8 @@ from orand.runtime.arrays import Flags, Floats, Ints, ints, owners, starts
 from orand.runtime.engine import Engine
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.sums.hub import refusal, reserve_network
+
+Event: TypeAlias = str | Mapping[Any, Any]
 
 _SIDES = logarithm(np.eye(2))  # the entries of the indicator's table, outside and inside
 
@@ -84,25 +86,19 @@ class Explanation:
     """The engine, and its record."""
 
     def __init__(
-        self,
-        model: MarkovNetwork,
-        evidence: Evidence,
-        question: Probability,
-        event: Formula,
-        top: int,
-        inquiry: Inquiry,
+        self, model: MarkovNetwork, evidence: Evidence, event: Event, top: int, inquiry: Inquiry
     ) -> None:
+        self._question, self._event = Probability(event), event_of(model.variables, event)
         reserve_network(model, inquiry, marginals=True)
         inquiry.reserve(6 * model.tables.values.nbytes, 17 * model.tables.values.nbytes)
         self._model, self._variables, self._inquiry = model, model.variables, inquiry
         self._evidence = replace(evidence, formulas=[*map(_without_findings, evidence.formulas)])
-        self._question, self._event, self._top = question, event, top
-        self._is_bayesian = isinstance(model, BayesianNetwork)
+        self._top, self._is_bayesian = top, isinstance(model, BayesianNetwork)
         gates = model.gates if isinstance(model, BayesianNetwork) else ()
         self._network = tabulated(model, lambda factor: factor in gates and self._is_small(factor))
         self.answer = SensitivityAnswer(
             status="bounded",
-            event=str(event),
+            event=str(self._event),
             value=None,
             lower=0.0,
             upper=1.0,

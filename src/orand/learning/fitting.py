@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from typing import Any, TypeVar
 
 import numpy as np
@@ -77,19 +78,12 @@ class Fitting:
             log.warning("orand: the fit has not converged, after %d rounds", fit.rounds)
         return fit
 
-    def driver(self, record: FitRecord) -> Callable[[Engine[T]], T]:
-        """Return a function that runs an engine to its end, for a loop that cannot yield."""
-
-        def drive(engine: Engine[T]) -> T:
-            task = Task(engine)
-            try:
-                for _ in task.advance(math.inf):
-                    if self.budget.left() <= 0:
-                        raise Stopped
-            finally:
-                task.close()
-            if progress := self.inquiry.progress:
-                progress(Progress(self.budget.elapsed(), record.objective, math.inf, record.rounds))
-            return task.result
-
-        return drive
+    def drive(self, engine: Engine[T], record: FitRecord) -> T:
+        """Run an engine to its end, for a loop that cannot yield."""
+        with closing(Task(engine)) as task:
+            for _ in task.advance(math.inf):
+                if self.budget.left() <= 0:
+                    raise Stopped
+        if progress := self.inquiry.progress:
+            progress(Progress(self.budget.elapsed(), record.objective, math.inf, record.rounds))
+        return task.result

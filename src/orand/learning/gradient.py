@@ -8,7 +8,7 @@ import numpy as np
 
 from orand.batch.intake import Intake
 from orand.batch.rows import take_table
-from orand.learning.derivatives import Derivatives, tabulated
+from orand.learning.derivatives import Derivatives, peaks_of, tabulated
 from orand.model.answers import Answer
 from orand.model.errors import InputError
 from orand.model.evidence import Evidence
@@ -50,19 +50,18 @@ class Gradient(Question[MarkovNetwork, _GradientAnswer]):
 def _gradient(
     model: MarkovNetwork, evidence: Evidence, rows: Intake | None, inquiry: Inquiry
 ) -> Engine[list[Floats]]:
-    network = tabulated(model, lambda _: True)
+    network, budget = tabulated(model, lambda _: True), inquiry.budget
     reserve_network(network, inquiry, marginals=False)
     inquiry.reserve(4 * network.tables.values.nbytes)
     tables, allowed, _, stage = decompose(network, evidence)
     if not np.logical_or.reduceat(allowed, np.cumsum(tables.sizes) - tables.sizes).all():
         raise refusal(model, evidence, inquiry)
     # Each table gives up its greatest entry, so that huge logarithms cost no digits.
-    peaks = np.maximum.reduceat(tables.values, tables.start[:-1])
-    peaks = np.repeat(np.where(peaks > -np.inf, peaks, 0), np.diff(tables.start))
+    peaks = peaks_of(tables.values, tables.start)
     tables = tables._replace(values=tables.values - peaks)
     if rows is None:
         derivatives = Derivatives(tables, allowed, stage)
-        yield from derivatives.prepare(inquiry.budget, 1)
+        yield from derivatives.prepare(budget, 1)
         least, found = yield from derivatives.at(tables.values)
         if least == -math.inf:
             raise refusal(model, evidence, inquiry)
@@ -70,9 +69,7 @@ def _gradient(
     else:
         with off_the_clock():
             from orand.learning.row_gradient import row_gradient
-        least, found = yield from row_gradient(
-            tables, allowed, rows, model.variables, inquiry.budget
-        )
+        least, found = yield from row_gradient(tables, allowed, rows, model.variables, budget)
     if model.logarithmic and least < -_LARGEST_LOGARITHM:
         raise InputError("these logarithms lie too far apart for a gradient in double precision")
     with np.errstate(over="ignore"):

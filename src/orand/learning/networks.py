@@ -1,11 +1,11 @@
-"""Fitting a Bayesian or a Markov network to rows: the prior, the starts and the climb."""
+"""Fitting a Bayesian network to rows; and the cases and the prior, which other fits share."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from orand.learning.em import EM, FitRecord, normalised, total_of
-from orand.learning.experts import conditionals_like, factors_like
+from orand.learning.experts import conditionals_like
 from orand.learning.fitting import Fitting
 from orand.learning.sensitivity import row_starts
 from orand.learning.tallies import observed_counts
@@ -13,17 +13,16 @@ from orand.model.compact import logarithm
 from orand.model.dynamic import DynamicNetwork
 from orand.model.errors import InputError
 from orand.model.fit import FitAnswer
-from orand.model.networks import BayesianNetwork, MarkovNetwork
+from orand.model.networks import BayesianNetwork
 from orand.model.tables import Tables
 from orand.model.variables import Variables
-from orand.runtime.arrays import Floats, Numbers, zeros
+from orand.runtime.arrays import Floats, Numbers
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
 
 _EXPERT_CASES = 10.0  # that each row of an expert's tables counts as
 _COPIES = 20  # of the entries, that a climb holds
 _BYTES_A_TABLE = 6000  # of the plans that fill the gaps
-_LOWEST_START = -30.0  # the logarithm of a Markov network's entry, below its table's greatest
 
 
 class Cases(NamedTuple):
@@ -56,24 +55,20 @@ class Prior(NamedTuple):
             raise InputError(f"{fault}, not {weight!r}")
         return cls(float(weight), sample_size is not None, expert)
 
+    def counts(self, shape: Tables) -> Floats:
+        """Return the pseudo-count of each entry, if there is no expert."""
+        lengths = np.diff(shape.start)
+        return np.repeat(self.weight / np.where(self.is_spread, lengths, 1), lengths)
 
-def _spread(shape: Tables, weight: float) -> Floats:
-    lengths = np.diff(shape.start)
-    return np.repeat(weight / lengths, lengths)
 
-
-def pseudo_counts(
+def _pseudo_counts(
     variables: Variables, shape: Tables, prior: Prior, start: object
 ) -> tuple[Floats, Floats]:
     """Return the pseudo-count of each conditional entry, and its start or else NaN."""
-    first = np.full(shape.start[-1], np.nan)
+    counts, first = prior.counts(shape), np.full(shape.start[-1], np.nan)
     if prior.expert:
         first = conditionals_like(prior.expert, "prior", variables, shape)
         counts = np.where(np.isnan(first), 1, prior.weight * first)
-    elif prior.is_spread:
-        counts = _spread(shape, prior.weight)
-    else:
-        counts = np.full(len(first), prior.weight)
     if start is not None:
         given = conditionals_like(start, "start", variables, shape)
         first = np.where(np.isnan(given), first, given)
@@ -90,7 +85,7 @@ def fit_bayesian(cases: Cases, prior: Prior, start: object, fitting: Fitting) ->
 
     even = normalised(np.zeros(shape.start[-1]), row_start)
     build(even)  # This refuses a cycle.
-    pseudo, given = pseudo_counts(variables, shape, prior, start)
+    pseudo, given = _pseudo_counts(variables, shape, prior, start)
     counts, is_given = observed_counts(shape, states, weights), ~np.isnan(given)
     record = FitRecord(normalised(counts + pseudo, row_start, np.where(is_given, given, even)))
     if states.min(initial=0) >= 0:
@@ -123,53 +118,5 @@ def fit_bayesian(cases: Cases, prior: Prior, start: object, fitting: Fitting) ->
         budget, mass = fitting.budget, max(float(weights.sum()), 1e-300)
         with expectation(shape, states, weights, budget, fitting.executor, chosen) as expect:
             yield from EM(expect, row_start, pseudo, record).run(starts, fitting.tolerance, mass)
-
-    return fitting.run(engine(), record, build, exact=False)
-
-
-def fit_markov(cases: Cases, prior: Prior, start: object, fitting: Fitting) -> FitAnswer:
-    with off_the_clock():
-        from orand.learning.counts import expectation
-        from orand.learning.markov import Masses, ascend
-
-    variables, shape, states, weights = cases
-    if prior.expert:
-        raise InputError("the prior of a Markov network must be a number")
-    cases.reserve(fitting)
-    unused = np.bincount(shape.scope, minlength=len(variables)) == 0
-
-    def lowered(logs: Floats) -> Floats:
-        peaks = np.nan_to_num(np.maximum.reduceat(logs, shape.start[:-1]), neginf=0)
-        result: Floats = logs - np.repeat(peaks, np.diff(shape.start))
-        return result
-
-    def build(logs: Floats) -> MarkovNetwork:
-        return MarkovNetwork.from_tables(variables, shape._replace(values=np.exp(lowered(logs))))
-
-    first = np.zeros(shape.start[-1]) if start is None else factors_like(start, variables, shape)
-    first = lowered(first).clip(_LOWEST_START)
-    has_hidden = bool((states.max(axis=1, initial=-1) < 0).any())
-    noises = fitting.noises(len(first), is_symmetric=has_hidden and start is None)
-    record, budget = FitRecord(first), fitting.budget.share(0.5)
-    # A variable of no table is uniform, which the sums leave out.
-    uniform = -float(np.log(shape.sizes[unused]) @ ((states[unused] >= 0) @ weights))
-    nothing = zeros(len(variables))[:, None] - 1
-
-    def engine() -> Engine[None]:
-        yield 0
-        with (
-            expectation(shape, states, weights, budget, fitting.executor) as data,
-            expectation(shape, nothing, np.ones(1), budget) as model,
-        ):
-            ascend(
-                data,
-                model,
-                Masses(float(weights.sum()), prior.weight, uniform),
-                _spread(shape, prior.weight),
-                (first + np.log(noise) for noise in noises),
-                fitting.tolerance,
-                record,
-                fitting.driver(record),
-            )
 
     return fitting.run(engine(), record, build, exact=False)

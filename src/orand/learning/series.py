@@ -5,7 +5,6 @@ A table that every step shares gathers its expected counts from all of them.
 
 import copy
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from orand.inference.series.plan import Plan
 from orand.inference.series.sweeper import Sweeper
 from orand.learning.em import EM, Expected, FitRecord, normalised
 from orand.learning.fitting import Fitting
-from orand.learning.networks import Prior, pseudo_counts
+from orand.learning.networks import Prior
 from orand.learning.sensitivity import row_starts
 from orand.model.dynamic import DynamicNetwork
 from orand.model.errors import ImpossibleEvidence, InputError
@@ -35,9 +34,7 @@ def fit_dynamic(
     """Return the structure with tables that are fitted to one series, or to a list of them."""
     if fitting.executor is not None:
         raise InputError("a fit to time series takes no executor")
-    variables = structure.variables
-    shape = structure.tables
-    row_start = row_starts(structure.tables)
+    variables, shape = structure.variables, structure.tables
     usable = set(range(len(variables))).difference(variables.indices(hidden))
     series = read_series(data, variables, missing=missing, only=usable).series
     seen = series.columns[series.states.max(axis=1) >= 0]
@@ -45,7 +42,7 @@ def fit_dynamic(
         raise InputError("the series has no column that observes a variable of the network")
     fitting.inquiry.reserve(2 * series.states.nbytes + 32 * shape.values.nbytes)
     fitting.inquiry.stats.update(rows=series.length)
-    pseudo = pseudo_counts(variables, shape, prior._replace(expert=None), None)[0]
+    pseudo, row_start = prior.counts(shape), row_starts(shape)
     if prior.expert:
         pseudo = prior.weight * _entries_of(prior.expert, "prior", structure)
     given = start if start is not None else prior.expert
@@ -65,9 +62,8 @@ def fit_dynamic(
                 return Expected(-math.inf, np.zeros(len(logs)))
             return Expected(sweeper.log_sum, counts)
 
-        yield from EM(expect, row_start, pseudo, record).run(
-            starts, fitting.tolerance, series.length
-        )
+        em = EM(expect, row_start, pseudo, record)
+        yield from em.run(starts, fitting.tolerance, series.length)
 
     def build(entries: Floats) -> DynamicNetwork:
         model = copy.copy(structure)
@@ -76,7 +72,7 @@ def fit_dynamic(
 
     fit = fitting.run(engine(), record, build, exact=False)
     fitted: DynamicNetwork = fit.model
-    fitted.fit = replace(fit, model=fitted)
+    fitted.fit = fit
     return fitted
 
 
@@ -90,7 +86,6 @@ def _entries_of(other: object, role: str, structure: DynamicNetwork) -> Floats:
             own, theirs = (model.table(name, initial=initial) for model in (structure, other))
             if set(own.scope) != set(theirs.scope):
                 raise InputError(f"{name!r} has other parents in the {role} than in the structure")
-            tables.array(place)[...] = theirs.values.transpose(
-                [*map(theirs.scope.index, own.scope)]
-            )
+            axes = [*map(theirs.scope.index, own.scope)]
+            tables.array(place)[...] = theirs.values.transpose(axes)
     return tables.values
