@@ -6,10 +6,9 @@ from typing import Any, Literal, Unpack
 
 from orand.formats.room import capped
 from orand.formats.source import FilePath
-from orand.linkage.answers import LinkageAnswer
+from orand.linkage.answers import LinkageAnswer, Positions
 from orand.linkage.files.reading import read
 from orand.linkage.model.sharing_scores import Statistic
-from orand.linkage.questions.along_the_map import Positions
 from orand.linkage.questions.carriers import carriers as find_carriers
 from orand.linkage.questions.errors import drop_errors as without_errors
 from orand.linkage.questions.errors import errors as find_errors

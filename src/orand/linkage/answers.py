@@ -16,13 +16,14 @@ from orand.runtime.arrays import Floats
 
 T = TypeVar("T")
 
+Positions: TypeAlias = Iterable[float | str] | float | str  # or recombination fractions
 Lods: TypeAlias = dict[str, float | None]  # by recombination fraction or position, as it was typed
 
 MOST_FAMILY_COLUMNS = 8
 _MOST_DROPPED = 20  # that the text lists
 
 
-def labelled(what: str, values: Iterable[float | str] | float | str) -> dict[str, float]:
+def labelled(what: str, values: Positions) -> dict[str, float]:
     """Return finite numbers by the text that they were given as, or refuse them."""
     result = {}
     for value in as_list(values):

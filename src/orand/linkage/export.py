@@ -90,8 +90,8 @@ def _named(study: Study, family: Family, loci: Loci, part: Network) -> list[Vari
             for side, literal in zip(_SIDES, loci.selector[locus, 2 * person : 2 * person + 2]):
                 if literal != FREE:
                     found.setdefault(literal // 2, Variable(name(side, "selector"), _SIDES))
-            for k, variable in enumerate(loci.alleles.variable[locus, person].tolist()):
-                codes = loci.alleles.code[locus, person, k, : loci.tables.sizes[variable]]
+            for k, variable in enumerate(loci.variable[locus, person].tolist()):
+                codes = loci.code[locus, person, k, : loci.tables.sizes[variable]]
                 states = tuple(labels[code] for code in codes)
                 found.setdefault(variable, Variable(name(_SIDES[k], "allele"), states))
     return [

@@ -16,8 +16,7 @@ def recombination(centimorgans: ArrayLike) -> Floats:
 def distance(theta: ArrayLike) -> Floats:
     """Return the centimorgans that give a recombination fraction; infinite for one half."""
     with np.errstate(divide="ignore"):
-        result: Floats = -50 * np.log1p(-2 * np.asarray(theta, np.float64))
-    return result
+        return -50 * np.log1p(-2 * np.asarray(theta, np.float64))
 
 
 class GeneticMap(NamedTuple):

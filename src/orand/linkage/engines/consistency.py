@@ -100,8 +100,7 @@ def marker_conflicts(study: Study, inquiry: Inquiry) -> Engine[list[Conflict]]:
     found: list[tuple[int, Conflict]] = []
     for part in study.by_inheritance():
         for group in alike(part):
-            first = part.families[group[0]]
-            pedigree, (data, pattern) = pedigree_of(first, part.x_linked), _patterns(part, group)
+            pedigree, data, pattern = _patterns(part, group)
             wrong, people = (yield from _inconsistent(pedigree, data, inquiry)), {}
             for k in np.flatnonzero(wrong).tolist():
                 people[k] = yield from _culprits(pedigree, _only(data, ints([k])), inquiry)
@@ -122,22 +121,19 @@ def x_linkage_hints(study: Study, conflicts: list[Conflict], inquiry: Inquiry) -
             own = study.select([name for name in on if on[name] == chromosome])
             as_x, left = dataclasses.replace(own, x_linked=True), 0
             for group in alike(as_x):
-                pedigree = pedigree_of(as_x.families[group[0]], True)
-                (data, pattern) = _patterns(as_x, group)
+                pedigree, data, pattern = _patterns(as_x, group)
                 left += (yield from _refuted(pedigree, data, len(data.typed)))[pattern].sum()
                 if 2 * left >= count:
                     break
             else:
                 option = f"--chromosome {chromosome} " * (len(own.markers) < len(on)) + "--x-linked"
-                hints.append(
-                    f"with {option} {count - left} of the conflicts vanish, so X is likely"
-                )
+                hints += [f"with {option} {count - left} of the conflicts vanish, so X is likely"]
     return hints
 
 
-def _patterns(study: Study, group: list[int]) -> tuple[Observations, Ints]:
-    """Return the distinct patterns of genotypes in some families of one shape, as if they were
-    markers, and the pattern of each [family, marker]."""
+def _patterns(study: Study, group: list[int]) -> tuple[Pedigree, Observations, Ints]:
+    """Return the shape that some families share, the distinct patterns of their genotypes as if
+    those were markers, and the pattern of each [family, marker]."""
     first = study.families[group[0]]
     stacked: Numbers = np.concatenate([study.families[number].genotypes for number in group])
     stacked = np.stack([stacked.min(axis=2), stacked.max(axis=2)], axis=2)
@@ -147,7 +143,7 @@ def _patterns(study: Study, group: list[int]) -> tuple[Observations, Ints]:
     family = dataclasses.replace(first, genotypes=stacked[example], penetrance=untraited)
     alleles = int(stacked.max()) + 2
     data, _ = observe(family, np.full((len(example) + 1, alleles), 1 / alleles))
-    return data, pattern.reshape(len(group), -1)
+    return pedigree_of(first, study.x_linked), data, pattern.reshape(len(group), -1)
 
 
 def _only(data: Observations, markers: Ints) -> Observations:
@@ -242,9 +238,8 @@ def _of(data: Observations, people: list[int]) -> Observations:
     kept = np.zeros(len(data.phenotyped), np.bool_)
     kept[people] = True
     log_penetrance = np.where(kept[:, None, None], data.log_penetrance, 0)
-    return Observations(
-        data.typed * kept[:, None], data.frequency, log_penetrance, data.phenotyped & kept
-    )
+    typed, phenotyped = data.typed * kept[:, None], data.phenotyped & kept
+    return Observations(typed, data.frequency, log_penetrance, phenotyped)
 
 
 def _check_shared_positions(study: Study, inquiry: Inquiry) -> Engine[None]:

@@ -184,9 +184,8 @@ def _unlinked(
 def blocks_of(chromosomes: int, families: int, workers: int) -> list[tuple[int, slice]]:
     """Return each chromosome's families in runs, so many that every worker has several."""
     step = math.ceil(families / math.ceil(4 * workers / chromosomes)) if workers > 1 else families
-    return [
-        (k, slice(at, at + step)) for k in range(chromosomes) for at in range(0, families, step)
-    ]
+    runs = [slice(first, first + step) for first in range(0, families, step)]
+    return [(k, run) for k in range(chromosomes) for run in runs]
 
 
 def in_blocks(

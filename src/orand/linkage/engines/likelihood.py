@@ -67,11 +67,10 @@ def share_of(inquiry: Inquiry, parts: int, held: int = 0) -> Options:
     """Return the limits for one of several questions that are still to be asked in turn, while some
     bytes are `held`. The default cap stays the default, which refuses nothing.
     """
-    budget = inquiry.budget
+    budget, cap = inquiry.budget, inquiry.budget.memory_cap
     return {
         "time": max(budget.left() / parts, min(budget.left(), _LEAST_TIME), 0),
-        "memory": budget.memory_cap
-        and max(budget.memory_cap - held, budget.memory_cap // 2, LEAST_CAP),
+        "memory": cap and max(cap - held, cap // 2, LEAST_CAP),
         "threads": budget.threads,
         "seed": budget.seed,
         "gap": inquiry.gap,

@@ -48,9 +48,12 @@ class Scores:
     def ends(self) -> Floats:
         """Return the lower and upper bounds, as [end, family, score]."""
         ends = np.where(self.proved, self.value, _ANY[..., None])
-        for family, own in self.bounds.items():
-            ends[:, family] = np.where(self.proved[family], self.value[family], own)
+        for family in self.bounds:
+            ends[:, family] = self._ends_of(family)
         return ends
+
+    def _ends_of(self, family: int) -> Floats:
+        return np.where(self.proved[family], self.value[family], self.bounds.get(family, _ANY))
 
     def totals(self) -> Floats:
         """Return the values, lower bounds and upper bounds of all families together."""
@@ -60,9 +63,7 @@ class Scores:
         never = ends[1] == -np.inf
         with np.errstate(invalid="ignore"):
             for family in np.flatnonzero(~whole).tolist():
-                own = np.where(
-                    self.proved[family], self.value[family], self.bounds.get(family, _ANY)
-                )
+                own = self._ends_of(family)
                 ends, never = ends + own, never | (own[1] == -np.inf)
         return np.where(never, -np.inf, np.vstack([value, ends]))
 

@@ -13,9 +13,9 @@ a trait whose alleles are the nodes of a Gauss-Laguerre rule, with additive pene
 up to a constant, the weight of picking two genes that both have allele 1 of two even ones.
 """
 
-import dataclasses
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -100,8 +100,8 @@ class SharingModel(TraitModel):
         self._known: dict[tuple[str, bool], Null] = {}  # by family, and whether on X
         self._ratios: dict[tuple[bytes, ...], Floats] = {}
 
-    def null(self, study: Study, family: Family) -> Null | None:
-        return self._known.get((family.name, study.x_linked))
+    def nulls(self, study: Study) -> list[Null | None]:
+        return [self._known.get((family.name, study.x_linked)) for family in study.families]
 
     def prepare(self, study: Study, inquiry: Inquiry) -> Engine[None]:
         for family in study.families if self.statistic == "all" else ():
@@ -111,7 +111,7 @@ class SharingModel(TraitModel):
                     f" {MOST_AFFECTED}; use --npl pairs"
                 )
         for family in study.families:
-            if not self.null(study, family):
+            if (family.name, study.x_linked) not in self._known:
                 core = _Core.of(family, study.x_linked)
                 if core.shape not in self._nulls:
                     self._nulls[core.shape] = yield from self._null(core, inquiry)
@@ -146,7 +146,7 @@ class SharingModel(TraitModel):
     def test(self, curve: Curve, lods: Floats | None = None) -> SharingTest:
         """Return the test from the LODs of a curve's families, or from other `lods`."""
         lods = curve.scores.value if lods is None else lods
-        nulls = [self.null(curve.study, family) for family in curve.study.families]
+        nulls = self.nulls(curve.study)
         moments = np.array([null[:4] if null else [np.nan] * 4 for null in nulls])
         mean, deviation, least, most = moments.T[..., None]
         informative = deviation[:, 0] != 0
@@ -166,8 +166,7 @@ class SharingModel(TraitModel):
 
     def bounds(self, curve: Curve) -> tuple[Floats, Floats]:
         """Return certain bounds on Kong and Cox's LOD, which rises with each family's score."""
-        nulls = [self.null(curve.study, family) for family in curve.study.families]
-        if not all(null and null.exact for null in nulls):
+        if not all(null and null.exact for null in self.nulls(curve.study)):
             return np.full(len(curve.locations), -np.inf), np.full(len(curve.locations), np.inf)
         lower, upper = (self.test(curve, lods).lod for lods in curve.scores.ends())
         return lower, upper
@@ -185,6 +184,8 @@ class SharingModel(TraitModel):
         self, d: Descent, core: _Core, random: np.random.Generator, inquiry: Inquiry
     ) -> Engine[bool]:
         """Say whether every vector can be scored, by the work that a few of them take."""
+        if d.size <= settings.null_draws:
+            return True
         selectors = selectors_of(d, random.integers(d.size, size=_TRIED))
         _, spent = yield from measured(sharing_scores(self.statistic, *core[1:], selectors))
         most = min(affordable(inquiry) / 4, settings.null_work)
@@ -193,9 +194,7 @@ class SharingModel(TraitModel):
     def _null(self, core: _Core, inquiry: Inquiry) -> Engine[Null]:
         d = descent_of(np.array(core.parents), core.hemizygous, settings.null_bits)
         random, parts = np.random.default_rng(inquiry.budget.seed), []
-        if d and (
-            d.size <= settings.null_draws or (yield from self._fits(d, core, random, inquiry))
-        ):
+        if d and (yield from self._fits(d, core, random, inquiry)):
             table = yield from self._tabulate(d, core.affected)
             least, most = float(table.min()), float(table.max())
             deviation = float(table.std()) if most - least > 1e-12 * most else 0.0
@@ -251,9 +250,9 @@ def _with_additive_trait(study: Study, family: Family, inquiry: Inquiry, use: Us
     nodes, weights = _additive_rule(family)
     additive = np.add.outer(nodes, nodes) / (2 * nodes[-1])
     penetrance = np.where(_affected(family)[:, None, None], additive, 1)
-    family = dataclasses.replace(family, penetrance=penetrance)
     trait = Trait("", tuple(map(str, nodes)), weights, 0)
-    return build_family(dataclasses.replace(study, trait=trait), family, inquiry, use)
+    study, family = replace(study, trait=trait), replace(family, penetrance=penetrance)
+    return build_family(study, family, inquiry, use)
 
 
 def _with_pair_trait(study: Study, family: Family, inquiry: Inquiry) -> Engine[Loci]:
@@ -264,8 +263,8 @@ def _with_pair_trait(study: Study, family: Family, inquiry: Inquiry) -> Engine[L
     affected, trait = _affected(family), Trait("", ("0", "1"), np.full(2, 0.5), 0)
     # Any penetrance but 1 makes a person's alleles count.
     penetrance = np.where(affected[:, None, None], np.full((2, 2), 0.5), 1)
-    family = dataclasses.replace(family, penetrance=penetrance)
-    loci = yield from build_family(dataclasses.replace(study, trait=trait), family, inquiry)
+    study, family = replace(study, trait=trait), replace(family, penetrance=penetrance)
+    loci = yield from build_family(study, family, inquiry)
     ones = (np.arange(3) == 2) * 1  # the code of allele 1
     loci, copies = with_classes(loci, np.tile(np.add.outer(ones, ones), (len(affected), 1, 1)), 3)
     weight = np.zeros((3, 3, 3))  # [copies, picked before, picked after]

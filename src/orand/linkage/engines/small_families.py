@@ -32,11 +32,11 @@ from orand.runtime.engine import Engine
 from orand.runtime.kernels import expect
 from orand.runtime.memory import floored
 
-# Work: of a marker for each vector; and of elimination, for each genotype.
-_MARKER, _GENOTYPE = 30, 8e3
+GENOTYPE = 8e3  # the work of eliminating one
+DEEPEST = 650.0  # minus the logarithm of a weight that is still clear of underflow
+_MARKER = 30  # the work of one for each vector
 _FAMILY = 100_000
 _MOST_GENES = 20
-_DEEPEST = 650.0  # minus the logarithm of a weight that is still clear of underflow
 _REMEMBERED = 1 << 17  # numbers, about traits that several families share
 
 
@@ -122,7 +122,7 @@ class SmallFamilies:
         d, (markers, people, _), routes = listed.descent, listed.genotypes.shape, self._routes
         work = markers * _MARKER + (markers + routes.locations) * len(d.crossovers) + each
         if rival is None:
-            rival = settings.gap_work * (routes.gaps + 1) + _GENOTYPE * markers * people
+            rival = settings.gap_work * (routes.gaps + 1) + GENOTYPE * markers * people
             if 2 * BYTES_A_GENOTYPE * markers * people > floored(self._budget.memory):
                 rival = math.inf
         # A posterior is the product of two beliefs.
@@ -202,7 +202,7 @@ class SmallFamilies:
                 some, crossings = some - first * (some >= 0), thetas[begin : begin + step]
                 least = min(least, walk(d, crossings, some, chances, belief, posteriors))
                 yield work + _FAMILY
-        if self._depth_of_trait(listed) - 2 * math.log(least) > _DEEPEST:
+        if self._depth_of_trait(listed) - 2 * math.log(least) > DEEPEST:
             return None
         if not (totals := posteriors.sum(axis=1, keepdims=True)).all():
             raise Impossible(listed.name)
@@ -234,7 +234,7 @@ class SmallFamilies:
     def _suits(self, listed: Listed, work: float, rival: float, lists: int, depth: float) -> bool:
         """Say whether listing is cheaper than the `rival` work, has room for so many `lists` of
         vectors, and is safe from underflow where the markers take a weight down by this `depth`."""
-        if depth + self._depth_of_trait(listed) > _DEEPEST:
+        if depth + self._depth_of_trait(listed) > DEEPEST:
             return False
         d = listed.descent
         cases: int = self._alleles**d.genes

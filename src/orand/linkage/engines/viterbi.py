@@ -12,6 +12,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from orand.linkage.engines.small_families import DEEPEST, GENOTYPE
 from orand.linkage.model.genotypes import (
     OTHER,
     Genotypes,
@@ -26,22 +27,13 @@ from orand.linkage.model.genotypes import (
     prior,
 )
 from orand.linkage.model.loci import FREE, narrow_selector
-from orand.linkage.model.vectors import (
-    Descent,
-    Trail,
-    choose,
-    descent_of,
-    inherit,
-    new_trail,
-)
+from orand.linkage.model.vectors import Descent, Trail, choose, descent_of, inherit, new_trail
 from orand.linkage.settings import settings
 from orand.linkage.study import UNKNOWN, Study
 from orand.runtime.arrays import Floats, Floats2D, Ints, Ints2D, Ints3D, Numbers, full, ints, zeros
 from orand.runtime.engine import Engine
 from orand.runtime.kernels import expect, helper, inline, kernel
 
-_GENOTYPE = 8e3  # the work of eliminating one
-_DEEPEST = 650.0  # minus the logarithm of a weight that is still clear of underflow
 _LOG_TWO = math.log(2)
 
 
@@ -186,9 +178,9 @@ def likeliest_phases(study: Study, group: list[int], memory: int) -> Engine[Phas
         return None
     each = d.size * (30 + 3 * len(pedigree.meioses))
     if (
-        markers * each > settings.gap_work + _GENOTYPE * markers * people
+        markers * each > settings.gap_work + GENOTYPE * markers * people
         or 2 * markers * (d.size * (8 + d.genes) + 64 * people * len(group)) > memory
-        or -d.genes * math.log(frequencies.min(where=frequencies > 0, initial=1)) > _DEEPEST
+        or -d.genes * math.log(frequencies.min(where=frequencies > 0, initial=1)) > DEEPEST
     ):
         return None
     stacked = np.concatenate([study.families[number].genotypes for number in group])

@@ -19,7 +19,7 @@ from orand.runtime.stopping import heed
 _AFFECTED = dict.fromkeys(["1", "U", "N", "NO", "UNAFFECTED", "NORMAL"], False)
 _AFFECTED |= dict.fromkeys(["2", "A", "D", "Y", "YES", "AFFECTED", "DISEASED"], True)
 _ALLELE = re.compile(r"\d+|[ACGT]+|[BDI]")  # what may be counted; another word is likely a slip
-_MISSING_NUMBERS = MISSING | {"NAN", "-99.999"}  # the last is MERLIN's own code
+_MISSING_NUMBERS = (MISSING - {"0", "-9"}) | {"NAN", "-99.999"}  # the last is MERLIN's own code
 _UNLISTED = -2
 _ALLELES_AT_ONCE = 1 << 16
 
@@ -107,14 +107,11 @@ def _counted(labels: list[str], counts: Ints, description: Description) -> dict[
 
 def read_affection(people: list[Person], column: int) -> list[bool | None]:
     """Return whether each person is affected; None where that is not known."""
-    vocabulary = people[0].data.vocabulary
-    codes = [int(person.data.codes[column]) for person in people]
-    status = {code: vocabulary[code].upper() for code in dict.fromkeys(codes)}
-    for code, word in status.items():
+    words = [person.data.word(column).upper() for person in people]
+    for person, word in zip(people, words):
         if word not in _AFFECTED and word not in MISSING:
-            person = people[codes.index(code)]
             raise person.error(f"has affection status {quoted(word)}, not 0, 1 or 2")
-    return [_AFFECTED.get(status[code]) for code in codes]
+    return [_AFFECTED.get(word) for word in words]
 
 
 def read_penetrances(
@@ -161,10 +158,8 @@ def _covariate(people: list[Person], column: int | None) -> Floats:
     values, coded = np.full(len(people), math.nan), np.zeros(len(people), np.bool_)
     for who, person in enumerate(people):
         heed()
-        if (word := person.data.word(column)) in (
-            "0",
-            "-9",
-        ) or word.upper() not in _MISSING_NUMBERS:
+        word = person.data.word(column)
+        if word.upper() not in _MISSING_NUMBERS:
             values[who], coded[who] = person.line.number(word, "a covariate"), word == "-9"
     if not (values[~coded] < 0).any():
         values[coded] = math.nan

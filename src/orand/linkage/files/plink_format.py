@@ -10,6 +10,8 @@ from orand.linkage.files.description import Description
 from orand.linkage.files.lines import Line, is_number
 from orand.linkage.files.map_format import Site, place_sites
 from orand.linkage.files.merlin_format import allele_label, spelling
+from orand.linkage.files.observations import Source
+from orand.linkage.files.pedigree_format import ADDED, Person
 from orand.model.errors import InputError
 from orand.runtime.arrays import Ints, ints
 from orand.runtime.stopping import heed
@@ -64,29 +66,27 @@ def read_frequencies(lines: Iterable[Line], description: Description) -> None:
             description.frequencies[names[name]] = shares
 
 
-class BinaryGenotypes:
-    """A .bed file, which holds two bits for each genotype."""
+def binary_genotypes(path: FilePath, people: list[Person], description: Description) -> Source:
+    """Return the source of the genotypes in a .bed file, which holds two bits for each."""
+    content, columns = read_bytes(path), ints([person.number for person in people])
+    listed = int(columns.max()) + 1
+    shape = len(description.markers), (listed + 3) // 4
+    if not content.startswith(_MAGIC):
+        raise InputError("is not a .bed file of PLINK 1.0 or later, by marker", path)
+    if len(content) != (size := len(_MAGIC) + shape[0] * shape[1]):
+        raise InputError(
+            f"has {len(content):,} bytes, where the {shape[0]:,} markers of the .bim file and"
+            f" the {listed:,} people of the .fam file call for {size:,}",
+            path,
+        )
+    table = np.frombuffer(content, np.uint8, offset=len(_MAGIC)).reshape(shape)
 
-    def __init__(self, path: FilePath, description: Description, columns: Ints) -> None:
-        """`columns` has each person's number in the .fam file; those who were added have -1."""
-        content, people = read_bytes(path), int(columns.max()) + 1
-        shape = len(description.markers), (people + 3) // 4
-        if not content.startswith(_MAGIC):
-            raise InputError("is not a .bed file of PLINK 1.0 or later, by marker", path)
-        if len(content) != (size := len(_MAGIC) + shape[0] * shape[1]):
-            raise InputError(
-                f"has {len(content):,} bytes, where the {shape[0]:,} markers of the .bim file and"
-                f" the {people:,} people of the .fam file call for {size:,}",
-                path,
-            )
-        self._packed = np.frombuffer(content, np.uint8, offset=len(_MAGIC)).reshape(shape)
-        self._description, self._columns = description, columns
-
-    def __call__(self, names: list[str]) -> tuple[dict[str, int], Ints]:
-        """Return a code for each label, and these markers' alleles as [marker, person, 2]."""
-        labels, own = {"0": 0}, self._description.alleles
+    def source(names: list[str]) -> tuple[dict[str, int], Ints]:
+        labels, own = {"0": 0}, description.alleles
         codes = [[*(labels.setdefault(a, len(labels)) for a in own[name]), 0] for name in names]
-        packed = self._packed[[self._description.markers[name] for name in names]]
-        bits = packed[:, self._columns // 4] >> 2 * (self._columns % 4) & 3
-        bits[:, self._columns < 0] = 1
+        packed = table[[description.markers[name] for name in names]]
+        bits = packed[:, columns // 4] >> 2 * (columns % 4) & 3
+        bits[:, columns == ADDED] = 1
         return labels, ints(codes)[np.arange(len(names))[:, None, None], _GENOTYPES[bits]]
+
+    return source

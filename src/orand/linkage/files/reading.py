@@ -14,7 +14,6 @@ from orand.linkage.files import linkage_format, map_format, merlin_format, plink
 from orand.linkage.files.description import Description, DiseaseModel
 from orand.linkage.files.lines import lines_in, read_lines
 from orand.linkage.files.observations import (
-    Source,
     read_affection,
     read_genotypes,
     read_penetrances,
@@ -77,10 +76,8 @@ def read(
     members = read_people(files["pedigree"], description, siblings)
     people = list(itertools.chain.from_iterable(members.values()))
     _check_supported(people, description, any(on_x.values()))
-    source: Source
     if "genotypes" in files:
-        columns = ints([person.number for person in people])
-        source = plink_format.BinaryGenotypes(files["genotypes"], description, columns)
+        source = plink_format.binary_genotypes(files["genotypes"], people, description)
     else:
         source = text_genotypes(people, description)
     markers, genotypes = read_genotypes(people, description, on_x, source)

@@ -50,14 +50,9 @@ _OPEN = -2  # not settled yet
 BYTES_A_GENOTYPE = 220  # while the loci are built
 
 
-class Alleles(NamedTuple):
+class _Locus(NamedTuple):
     """A person's allele on one side is `code[person, side, state of variable[person, side]]`."""
 
-    variable: Ints
-    code: Numbers
-
-
-class _Locus(NamedTuple):
     g: Genotypes
     variable: Ints2D
     code: Annotated[Numbers, np.int8, 3]
@@ -303,7 +298,8 @@ class Loci(NamedTuple):
     start: Ints  # [locus, (VARIABLES, TABLES)]: where its own begin
     constant: Floats  # of each locus; minus infinity if its data are inconsistent
     selector: Ints  # [locus, meiosis]
-    alleles: Alleles  # with an axis for the locus; only the trait's are there unless all are kept
+    variable: Ints  # [locus, person, side]; only the trait's are there unless all alleles are kept
+    code: Numbers  # [locus, person, side, state of that variable]: the allele
     trait: int
 
 
@@ -338,12 +334,8 @@ def build_loci(
             b.used[WANTED] = 0
             b = b._replace(values=np.concatenate([b.values, np.empty(wanted)]))
         yield price * (done - first)
-    alleles = Alleles(built.variable, built.code)
     tables = Tables(*(array.copy() for array in b.tables()))  # without the spare room
-    whole = Loci(
-        pedigree, swap, tables, built.start, built.constant, built.selector, alleles, loci - 1
-    )
-    return fill_sibships(whole)
+    return fill_sibships(Loci(pedigree, swap, tables, *built, trait=loci - 1))
 
 
 def fill_sibships(loci: Loci) -> Loci:

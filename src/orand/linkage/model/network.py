@@ -180,7 +180,7 @@ class Chromosome:
     @property
     def nbytes(self) -> int:
         loci = self.loci
-        arrays = (*loci.pedigree, *loci.tables, *loci.alleles, loci.selector, loci.start)
+        arrays = (*loci.pedigree, *loci.tables, loci.variable, loci.code, loci.selector, loci.start)
         return sum(array.nbytes + 150 for array in (*arrays, self._local, self._room))
 
     def tables_in(self, layout: Layout) -> int:

@@ -21,7 +21,7 @@ def with_classes(loci: Loci, classes: Ints, states: int) -> tuple[Loci, Ints]:
 
     Its state is `classes[person, paternal code, maternal code]` of the person's trait alleles.
     """
-    own, code, sizes = loci.alleles.variable[-1], loci.alleles.code[-1], loci.tables.sizes
+    own, code, sizes = loci.variable[-1], loci.code[-1], loci.tables.sizes
     added = len(sizes) + np.arange(len(own))
     twice = own[:, 0] == own[:, 1]  # one variable settles both alleles
     inner = np.where(twice, 1, sizes[own[:, 1]])

@@ -1,14 +1,12 @@
 """What the questions along the map share: their locations, their run, and their progress."""
 
 import math
-from collections.abc import Callable, Iterable
-from typing import TypeAlias, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from orand.linkage.answers import (
-    labelled,
-)
+from orand.linkage.answers import Positions, labelled
 from orand.linkage.engines.consistency import explained
 from orand.linkage.engines.curves import Curve, TraitModel, score_curves
 from orand.linkage.engines.likelihood import inquiry_about
@@ -20,8 +18,6 @@ from orand.runtime.engine import Engine
 from orand.solvers.options import Options, Progress
 
 A = TypeVar("A", bound=Answer)
-
-Positions: TypeAlias = Iterable[float | str] | float | str
 
 MARGIN = 10  # centimorgans that a grid reaches beyond the outer markers
 MAX_POSITIONS = 100_000  # of a grid on one chromosome
@@ -71,9 +67,8 @@ class Survey:
     def run(self, answer: Callable[[], A]) -> A:
         # Without a trait in the curves, what the disease model forbids is of no account.
         study = self._study if self._curves[0].study.trait else self._study.without_trait()
-        return self.inquiry.run(
-            explained(self._engine(), study, self.inquiry), self._widest, answer
-        )
+        engine = explained(self._engine(), study, self.inquiry)
+        return self.inquiry.run(engine, self._widest, answer)
 
     def _engine(self) -> Engine[None]:
         for curve in self._curves:

@@ -107,9 +107,8 @@ def carriers(
             **about(study),
         )
 
-    return inquiry.run(
-        explained(risks.engine(), study, inquiry), lambda: (0.0, 1.0 - all(risks.proved)), answer
-    )
+    engine = explained(risks.engine(), study, inquiry)
+    return inquiry.run(engine, lambda: (0.0, 1.0 - all(risks.proved)), answer)
 
 
 def _peak(study: Study, inquiry: Inquiry) -> float:

@@ -5,11 +5,7 @@ import functools
 from dataclasses import dataclass
 from typing import Unpack
 
-from orand.linkage.answers import (
-    LinkageAnswer,
-    about,
-    table_of_dropped,
-)
+from orand.linkage.answers import LinkageAnswer, about, table_of_dropped
 from orand.linkage.engines.consistency import explained, marker_conflicts, x_linkage_hints
 from orand.linkage.engines.curves import in_blocks
 from orand.linkage.engines.likelihood import inquiry_about, reserve_copies
@@ -20,7 +16,7 @@ from orand.model.errors import OutOfTime
 from orand.model.report import Report, Table, by_column
 from orand.runtime.budget import Budget
 from orand.runtime.engine import Engine
-from orand.solvers.inquiry import Inquiry, Interrupted
+from orand.solvers.inquiry import Interrupted
 from orand.solvers.options import Options
 
 
@@ -70,8 +66,7 @@ def errors(study: Study, **options: Unpack[Options]) -> ErrorsAnswer:
     >>> orand.linkage.errors(study).dropped
     []
     """
-    search = _Search(study, inquiry_about(study, options))
-    return search.inquiry.run(search.engine(unlikely=True), lambda: (0.0, 1.0), search.answer)
+    return _Search(study, options).run(unlikely=True)
 
 
 def drop_errors(study: Study, *, unlikely: bool = False, **options: Unpack[Options]) -> Study:
@@ -98,26 +93,28 @@ def drop_errors(study: Study, *, unlikely: bool = False, **options: Unpack[Optio
     >>> orand.linkage.drop_errors(study).dropped
     ()
     """
-    search = _Search(study, inquiry_about(study, options))
+    search = _Search(study, options)
     try:
-        search.inquiry.run(search.engine(unlikely=unlikely), lambda: (0.0, 1.0), search.answer)
+        found = search.run(unlikely)
     except Interrupted:
         raise KeyboardInterrupt from None
     if not search.finished:
         raise OutOfTime("the time ran out while errors were sought, so there is no answer")
-    found = search.answer()
     doubtful = [Dropped(one.family, one.marker, [one.person], "unlikely") for one in found.errors]
     return dataclasses.replace(_without(search.study, doubtful), notes=tuple(found.notes))
 
 
 class _Search:
-    def __init__(self, study: Study, inquiry: Inquiry) -> None:
-        self.study, self.inquiry, self.finished = study, inquiry, False
+    def __init__(self, study: Study, options: Options) -> None:
+        self.study, self._inquiry, self.finished = study, inquiry_about(study, options), False
         self._found: dict[tuple[int, int], list[Unlikely]] = {}  # by family and chromosome
         self._in_parts: set[str] = set()
 
-    def engine(self, unlikely: bool) -> Engine[None]:
-        study, inquiry = self.study, self.inquiry
+    def run(self, unlikely: bool) -> ErrorsAnswer:
+        return self._inquiry.run(self._engine(unlikely), lambda: (0.0, 1.0), self._answer)
+
+    def _engine(self, unlikely: bool) -> Engine[None]:
+        study, inquiry = self.study, self._inquiry
         conflicts = yield from marker_conflicts(study, inquiry)
         hints = yield from x_linkage_hints(study, conflicts, inquiry)
         inquiry.reserve(study.nbytes * bool(conflicts))
@@ -141,7 +138,7 @@ class _Search:
             if not whole:
                 self._in_parts.add(family.name)
 
-    def answer(self) -> ErrorsAnswer:
+    def _answer(self) -> ErrorsAnswer:
         study = self.study
         status: Status = "exact"
         if large := [family.name for family in study.families if family.name in self._in_parts]:

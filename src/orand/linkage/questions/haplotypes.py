@@ -8,18 +8,10 @@ from typing import Any, Unpack, cast
 
 import numpy as np
 
-from orand.linkage.answers import (
-    LinkageAnswer,
-    about,
-)
+from orand.linkage.answers import LinkageAnswer, about
 from orand.linkage.engines.building import build_family
 from orand.linkage.engines.consistency import explained, marker_conflicts
-from orand.linkage.engines.likelihood import (
-    Impossible,
-    along_map,
-    inquiry_about,
-    share_of,
-)
+from orand.linkage.engines.likelihood import Impossible, along_map, inquiry_about, share_of
 from orand.linkage.engines.max_sweep import likeliest
 from orand.linkage.engines.viterbi import Phases, likeliest_phases
 from orand.linkage.export import as_model
@@ -232,8 +224,8 @@ def _phases(loci: Loci, state: Ints, allele: Ints) -> Phases:
     """Return the selectors and alleles that a state of each of the loci's variables gives."""
     literal = loci.selector[:-1].reshape(loci.trait, -1, 2)
     selector = np.where(literal == FREE, FREE, state[literal // 2] ^ literal % 2)
-    own = state[loci.alleles.variable[:-1]][..., None]
-    codes = np.take_along_axis(loci.alleles.code[:-1], own, axis=3)[..., 0]
+    own = state[loci.variable[:-1]][..., None]
+    codes = np.take_along_axis(loci.code[:-1], own, axis=3)[..., 0]
     return Phases(np.zeros(1), selector, codes, allele[:-1])
 
 

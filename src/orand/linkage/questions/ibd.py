@@ -8,21 +8,12 @@ from typing import TypeAlias, Unpack
 
 import numpy as np
 
-from orand.linkage.answers import (
-    ByFamily,
-    LinkageAnswer,
-    about,
-    rounded,
-)
+from orand.linkage.answers import ByFamily, LinkageAnswer, Positions, about, rounded
 from orand.linkage.engines.consistency import explained
 from orand.linkage.engines.identity import eliminate_identity, listed_identity
-from orand.linkage.engines.likelihood import (
-    TooWide,
-    along_map,
-    inquiry_about,
-)
+from orand.linkage.engines.likelihood import TooWide, along_map, inquiry_about
 from orand.linkage.engines.small_families import Routes, SmallFamilies
-from orand.linkage.questions.along_the_map import Positions, locations_of
+from orand.linkage.questions.along_the_map import locations_of
 from orand.linkage.settings import settings
 from orand.linkage.study import Family, Study, some_of
 from orand.model.errors import InputError

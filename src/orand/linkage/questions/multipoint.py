@@ -10,6 +10,7 @@ from orand.linkage.answers import (
     ByFamily,
     LinkageAnswer,
     Lods,
+    Positions,
     by_position,
     rounded,
     tabulate,
@@ -17,7 +18,7 @@ from orand.linkage.answers import (
 from orand.linkage.engines.curves import Curve, TraitModel
 from orand.linkage.engines.likelihood import along_map
 from orand.linkage.engines.mixtures import chance_of_linkage, heterogeneity
-from orand.linkage.questions.along_the_map import Positions, Survey, locations_of, marker_positions
+from orand.linkage.questions.along_the_map import Survey, locations_of, marker_positions
 from orand.linkage.study import Study
 from orand.model.answers import optional
 from orand.model.report import Report, Table

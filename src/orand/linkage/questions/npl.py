@@ -7,12 +7,12 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from orand.linkage.answers import ByFamily, LinkageAnswer, Lods, about, by_position
+from orand.linkage.answers import ByFamily, LinkageAnswer, Lods, Positions, about, by_position
 from orand.linkage.engines.curves import Curve
 from orand.linkage.engines.likelihood import along_map
 from orand.linkage.engines.sharing import SharingModel
 from orand.linkage.model.sharing_scores import Statistic
-from orand.linkage.questions.along_the_map import Positions, Survey, locations_of, marker_positions
+from orand.linkage.questions.along_the_map import Survey, locations_of, marker_positions
 from orand.linkage.questions.multipoint import Peak, by_centimorgan, peak_of, shown_columns
 from orand.linkage.study import Study, some_of
 from orand.model.answers import LOG_TEN, Status
@@ -115,9 +115,9 @@ def sharing_model(study: Study, statistic: Statistic) -> SharingModel:
 
 def sharing_answer(model: SharingModel, curve: Curve, locations: dict[str, float]) -> SharingAnswer:
     study, test, named = curve.study, model.test(curve), functools.partial(by_position, locations)
-    nulls = ((family.name, model.null(study, family)) for family in study.families)
+    nulls = zip(study.families, model.nulls(study))
     status: Status = "exact" if curve.scores.proved.all() else "bounded"
-    if sampled := [name for name, null in nulls if null and not null.exact]:
+    if sampled := [family.name for family, null in nulls if null and not null.exact]:
         status = "estimated"
         study = study.noting(
             f"family {some_of(sampled)}: too many meioses above the affected to list, so the"

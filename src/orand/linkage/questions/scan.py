@@ -1,19 +1,14 @@
 """A genome scan: the curve of every chromosome, and their peaks."""
 
-import dataclasses
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, Unpack
 
 import numpy as np
 
-from orand.linkage.answers import (
-    LinkageAnswer,
-    about,
-    rounded,
-)
+from orand.linkage.answers import LinkageAnswer, about, rounded
 from orand.linkage.engines.curves import TraitModel
 from orand.linkage.engines.likelihood import reserve_copies
 from orand.linkage.model.sharing_scores import Statistic
@@ -76,9 +71,9 @@ class ScanAnswer(LinkageAnswer):
         each = {name: own.columns() for name, own in self.chromosomes.items()}
         keys = dict.fromkeys(k for own in each.values() for k in own if not k.startswith("family "))
         frame: dict[str, Any] = {"chromosome": [name for name in each for _ in each[name]["cM"]]}
-        return Table(
-            frame | {k: [x for own in each.values() for x in own.get(k, own["LOD"])] for k in keys}
-        )
+        for key in keys:
+            frame[key] = [cell for own in each.values() for cell in own.get(key, own["LOD"])]
+        return Table(frame)
 
 
 def scan(
@@ -135,9 +130,7 @@ def scan(
             status=max((own.status for own in found.values()), key=order.index),
             trait=trait or "",
             peaks=peaks,
-            chromosomes={
-                n: dataclasses.replace(own, notes=[], dropped=None) for n, own in found.items()
-            },
+            chromosomes={n: replace(own, notes=[], dropped=None) for n, own in found.items()},
             **fields,
         )
 

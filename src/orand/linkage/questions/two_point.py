@@ -13,6 +13,7 @@ from orand.linkage.answers import (
     ByFamily,
     LinkageAnswer,
     Lods,
+    Positions,
     flat,
     labelled,
     rounded,
@@ -102,9 +103,7 @@ class TwoPointAnswer(LinkageAnswer):
 
 
 def two_point(
-    study: Study,
-    theta: Iterable[float | str] | float | str | None = None,
-    **options: Unpack[Options],
+    study: Study, theta: Positions | None = None, **options: Unpack[Options]
 ) -> TwoPointAnswer:
     """Return the LOD score of the trait against each marker alone.
 
