@@ -73,3 +73,30 @@ def test_a_fork_during_an_import_a_question_or_a_compilation(tmp_path):
         timeout=300,
     )
     assert done.stdout.splitlines() == ["importing 0", "ask 0", "compiling 0"], done.stderr
+
+
+STARTING = """
+import os, subprocess, threading, time
+from orand.runtime import compile_queue
+
+reached, events = threading.Event(), []
+
+def slow_start(*_, **__):
+    reached.set()
+    time.sleep(0.3)
+    events.append("started")
+
+subprocess.Popen = slow_start
+threading.Thread(target=compile_queue.order, args=["nowhere.f.0"]).start()
+assert reached.wait(100)
+if os.fork() == 0:
+    os._exit(0)
+print(events)
+"""
+
+
+def test_a_fork_waits_while_a_compiler_is_being_started(tmp_path):
+    """The child would inherit a pipe, and the start would last for as long as the child lives."""
+    environment = os.environ | {"ORAND_CACHE_DIR": str(tmp_path), "ORAND_COMPILERS": "1"}
+    output = subprocess.check_output([sys.executable, "-c", STARTING], env=environment, text=True)
+    assert output == "['started']\n"

@@ -143,6 +143,16 @@ def test_a_cache_that_can_only_be_read_is_used(toy, monkeypatch):
     assert not compiled.buffer
 
 
+def test_a_lock_that_is_never_released_costs_only_time(toy, monkeypatch):
+    assert toy.run() == (106, True)
+    [seal] = kernel_cache.root().rglob("seal")
+    seal.unlink()
+    monkeypatch.setattr(kernel_cache, "_PATIENCE", 0.05)
+    with kernel_cache.locked(seal.with_name("lock")) as is_free:
+        assert is_free and toy.run() == (106, True)
+    assert toy.run() == (106, False)
+
+
 def test_each_type_of_argument_gets_its_own_code(toy):
     for stores in (True, False):
         whole, before = toy.imported(), toy.stored()

@@ -6,7 +6,7 @@ import time
 import pytest
 
 import orand
-from orand.runtime import forecast, kernel_cache, warming
+from orand.runtime import compile_queue, forecast, kernel_cache, warming
 
 
 def test_no_question_compiles_once_all_is_warm():
@@ -39,9 +39,10 @@ def test_warming_says_so_if_nothing_can_be_stored(tmp_path):
     assert "Traceback" not in run.stderr
 
 
-def test_only_the_unused_code_of_other_versions_is_shed(tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_queue", [False, True])
+def test_only_the_unused_folders_of_other_versions_are_shed(is_queue, tmp_path, monkeypatch):
     monkeypatch.setenv("ORAND_CACHE_DIR", str(tmp_path))
-    own = kernel_cache.folder_of(warming.all_kernels()[0])
+    own = compile_queue.folder() if is_queue else kernel_cache.folder_of(warming.all_kernels()[0])
     old, used, foreign = (own.with_name(name) for name in ("orand.a-1", "orand.a-2", "notes"))
     for folder in (own, old, used, foreign):
         (folder / "variant").mkdir(parents=True)

@@ -9,6 +9,7 @@ on the compilers: a process that cannot go on without a kernel compiles it itsel
 import contextlib
 import functools
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -18,6 +19,7 @@ from pathlib import Path
 from orand.runtime import addresses, kernel_cache
 from orand.runtime.budget import available_memory, usable_cores
 from orand.runtime.fingerprint import fingerprint
+from orand.runtime.forks import fork_guard
 
 _MOST_COMPILERS = 8
 _BYTES_EACH = 500 << 20
@@ -31,9 +33,8 @@ _next_look = [0.0]
 
 def folder() -> Path:
     """Return the queue of this installation, which no other could compile for."""
-    return (
-        kernel_cache.root() / "queues" / fingerprint(sys.prefix, __file__, kernel_cache.switches())
-    )
+    installation = fingerprint(sys.prefix, __file__, kernel_cache.switches())
+    return kernel_cache.root() / "queues" / f"orand.queue-{installation}"
 
 
 def is_used() -> bool:
@@ -111,26 +112,27 @@ def start_compilers() -> None:
     _next_look[0] = time.monotonic() + _BETWEEN_LOOKS
     with contextlib.suppress(OSError, RuntimeError):  # the system may allow no process or thread
         for number in range(compilers() if waiting() else 0):
-            with kernel_cache.locked(seat := folder() / f"seat-{number}", wait=False) as is_free:
-                pass
-            if is_free:
-                _start(seat.absolute())
+            if compiler := _start(folder().absolute() / f"seat-{number}"):
+                threading.Thread(target=compiler.wait, name="orand-compiler", daemon=True).start()
 
 
-def _start(seat: Path) -> None:
-    import subprocess
-
-    # It must hold none of this process's pipes or folders, and must not get its Ctrl-C.
+def _start(seat: Path) -> subprocess.Popen[bytes] | None:
+    """Start a compiler, unless the seat is taken. It must hold none of this process's pipes or
+    folders, and must not get its Ctrl-C."""
     paths = os.pathsep.join(map(os.path.abspath, sys.path))
     settings = {"PYTHONPATH": paths, "ORAND_CACHE_DIR": str(seat.parents[2])}
-    compiler = subprocess.Popen(
-        [sys.executable, "-P", "-m", "orand.runtime.compile_worker", seat],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        cwd=seat.anchor,
-        env=os.environ | settings | {"OPENBLAS_NUM_THREADS": "1"},
-        process_group=0 if os.name == "posix" else None,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    )
-    threading.Thread(target=compiler.wait, name="orand-compiler", daemon=True).start()
+    # A child forked meanwhile would keep the seat, or the pipe whose end `Popen` waits for.
+    with fork_guard():
+        with kernel_cache.locked(seat) as is_free:
+            if not is_free:
+                return None
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "orand.runtime.compile_worker", seat],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd=seat.anchor,
+            env=os.environ | settings | {"OPENBLAS_NUM_THREADS": "1"},
+            process_group=0 if os.name == "posix" else None,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )

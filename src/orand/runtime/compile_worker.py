@@ -14,7 +14,7 @@ _NICENESS = 2  # so that a question that goes on meanwhile keeps a core to itsel
 
 
 def main(seat: Path) -> None:
-    with kernel_cache.locked(seat, wait=False) as is_free:
+    with kernel_cache.locked(seat) as is_free:
         if not is_free:
             return
         if sys.platform != "win32":

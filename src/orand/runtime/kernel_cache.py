@@ -15,14 +15,17 @@ import hashlib
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from orand.runtime.fingerprint import fingerprint
 
 _CHANGE_THE_CODE = ("NUMBA_BOUNDSCHECK", "NUMBA_OPT", "ORAND_PLAIN_NUMBA")
 _SEAL = "seal"
+_PATIENCE = 30.0  # seconds for another process's compilation, which Ctrl-Z may have suspended
+_LOOK = 0.005
 
 
 def root() -> Path:
@@ -72,23 +75,30 @@ def is_intact(variant: Path) -> bool:
 
 
 @contextlib.contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Hold a file's lock during the block, which is told False if another process has it."""
-    # The filelock package would deadlock with `forks`, since its own hook holds up releases.
+def locked(path: Path, patience: float = 0) -> Iterator[bool]:
+    """Hold a file's lock during the block, which is told False if another process has kept it for
+    `patience` seconds."""
+    give_up = time.monotonic() + patience
     with path.open("wb") as file:
-        is_free = True
-        try:
-            if sys.platform == "win32":
-                import msvcrt
-
-                msvcrt.locking(file.fileno(), msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
-            else:
-                import fcntl
-
-                fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:  # some network file systems have no locks
-            is_free = not isinstance(error, BlockingIOError | PermissionError)
+        while not (is_free := _lock(file)) and time.monotonic() < give_up:
+            time.sleep(_LOOK)
         yield is_free
+
+
+def _lock(file: IO[bytes]) -> bool:
+    # The filelock package would deadlock with `forks`, since its own hook holds up releases.
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # some network file systems have no locks
+        return not isinstance(error, BlockingIOError | PermissionError)
+    return True
 
 
 @contextlib.contextmanager
@@ -103,7 +113,7 @@ def checked(variant: Path) -> Iterator[bool]:
         yield True
         return
     variant.mkdir(parents=True, exist_ok=True)
-    with locked(variant / "lock"):
+    with locked(variant / "lock", _PATIENCE):
         if not (intact := is_intact(variant)):
             for path in [variant / _SEAL, *variant.glob("*.nb[ic]*")]:
                 path.unlink(missing_ok=True)

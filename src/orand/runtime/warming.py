@@ -108,7 +108,7 @@ def shed() -> None:
     """Delete the folders that this version has no use for, if no other has used them lately."""
     own = {kernel_cache.folder_of(kernel) for kernel in all_kernels()} | {compile_queue.folder()}
     root = kernel_cache.root()
-    for folder in {*root.glob("kernels/orand.*-*"), *root.glob("queues/*")} - own:
+    for folder in {*root.glob("kernels/orand.*-*"), *root.glob("queues/orand.*-*")} - own:
         with contextlib.suppress(OSError):
             if max(p.stat().st_mtime for p in [folder, *folder.rglob("*")]) < time.time() - _UNUSED:
                 shutil.rmtree(folder)
