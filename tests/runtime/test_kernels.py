@@ -22,10 +22,10 @@ MANY_SMALL = """
 import sys
 import numpy as np
 from orand.model.tables import pack
-from orand.runtime import compile_queue
+from orand.runtime import tiers
 from orand.structure.graph import primal_graph
 chain = pack(np.full(1000, 2), [([v, v + 1], np.zeros(4)) for v in range(999)], float)
-while not compile_queue.is_used():
+while not tiers.ordered:
     neighbours = primal_graph(chain).neighbours(7).tolist()
 print(neighbours, "numba" in sys.modules)
 """

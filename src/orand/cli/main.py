@@ -81,12 +81,9 @@ def _report(error: BaseException) -> int:
             return INTERRUPTED
         case BrokenPipeError():
             return PIPE_CLOSED
-        case OutOfTime():
+        case OutOfTime() | OutOfMemory():
             remark(error)
-            return OUT_OF_TIME
-        case OutOfMemory():
-            remark(error)
-            return FAILED
+            return OUT_OF_TIME if isinstance(error, OutOfTime) else FAILED
         case MemoryError() | OSError(errno=errno.ENOMEM):
             remark("out of memory; set --memory below what this process may use")
             return FAILED

@@ -10,13 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from orand.model.answers import (
-    MarginalsAnswer,
-    Ranked,
-    World,
-    members,
-    plain,
-)
+from orand.model.answers import MarginalsAnswer, Ranked, World, members, plain
 from orand.model.batches import batches
 from orand.model.listing import BLOCK, blocks
 from orand.model.report import Shown

@@ -14,15 +14,13 @@ _DIGITS = Context(prec=13, Emax=MAX_EMAX, Emin=MIN_EMIN)
 def lines(model: Model, answer: PartitionAnswer) -> Iterator[str]:
     """Yield the lines. An unfinished count has its bounds in comments, and perhaps an estimate."""
     is_exact, is_zero = answer.status == "exact", answer.log10_upper == -math.inf
-    if isinstance(model, CNF) and model.literal_weights is not None:
-        is_zero &= bool(model.literal_weights.all())  # Otherwise solutions may weigh nothing.
+    projected, weighted = False, answer.count is None and not isinstance(model, CostNetwork)
+    if isinstance(model, CNF):
+        projected, weighted = model.shown is not None, model.literal_weights is not None
+        if model.literal_weights is not None:
+            is_zero &= bool(model.literal_weights.all())  # Otherwise solutions may weigh nothing.
     is_known = answer.log10_lower > -math.inf
     yield f"s {'UNSATISFIABLE' if is_zero else 'SATISFIABLE' if is_known else 'UNKNOWN'}\n"
-    projected = isinstance(model, CNF) and model.shown is not None
-    if isinstance(model, CNF):
-        weighted = model.literal_weights is not None
-    else:
-        weighted = answer.count is None and not isinstance(model, CostNetwork)
     yield f"c s type {'p' * projected}{'w' * weighted}mc\n"
     if answer.log10 is not None:
         yield f"c s log10-estimate {answer.log10!r}\n"

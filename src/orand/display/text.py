@@ -52,12 +52,10 @@ def _table(table: Table, unicode: bool, rows: int | None) -> Iterator[str]:
     if table.pairs and row_count(table) > _MOST_PAIRS_IN_A_TABLE:
         yield from _run_together(columns[0], columns[1], count)
     elif columns:
-        layout = [(column, _widest(column.widest()), column.numeric) for column in columns]
-        yield _lines([_padded([column.heading], width, right) for column, width, right in layout])
+        layout = [(column, _widest(column.widest())) for column in columns]
+        yield _lines([_padded([each.heading], width, each.numeric) for each, width in layout])
         for block in blocks(count, max(8 * BLOCK // len(columns), 16)):
-            aligned = [
-                _padded(column.cells(block), width, right) for column, width, right in layout
-            ]
+            aligned = [_padded(each.cells(block), width, each.numeric) for each, width in layout]
             if table.bar is not None:
                 aligned.append(_bars(table.columns[table.bar][block], unicode))
             yield _lines(aligned)

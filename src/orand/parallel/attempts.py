@@ -35,16 +35,9 @@ class Problem(Protocol):
 
     grain: Grain
     ways: int  # of solving a subproblem (`races.py`)
-
-    @property
-    def sizes(self) -> Ints: ...
-
-    @property
-    def allowed(self) -> Flags: ...
-
-    @property
-    def labels(self) -> Ints:
-        """For each state, what it is in the model's terms (`labels.py`)."""
+    sizes: Ints
+    allowed: Flags
+    labels: Ints  # for each state, what it is in the model's terms (`labels.py`)
 
     def space(self) -> Space: ...
 
@@ -96,10 +89,8 @@ class Attempt:
             task.close()
         outcome = Outcome(read(), task.spent, inquiry.stats)
         if not task.done:
-            space = problem.space()
-            space = space._replace(
-                splittable=space.splittable & splittable(problem.labels, problem.sizes)
-            )
+            space, is_own = problem.space(), splittable(problem.labels, problem.sizes)
+            space = space._replace(splittable=space.splittable & is_own)
             seed, room = inquiry.budget.seed, ROOM * inquiry.budget.memory / 8
             splitter = Splitter(space, problem.grain, self.workers, self.effort, seed, room)
             outcome.cut = yield from splitter.split(allowed, self.tree)

@@ -38,9 +38,8 @@ class Checkpoint:
             self.save(None)
 
     def refusal(self, reason: str) -> InputError:
-        return InputError(
-            f"{reason}; name another file, or delete this one to start anew", self._path
-        )
+        advice = "name another file, or delete this one to start anew"
+        return InputError(f"{reason}; {advice}", self._path)
 
     def _read(self, earlier: Iterable[tuple[str, str]]) -> Any:
         first, _, body = read_bytes(self._path).partition(b"\n")

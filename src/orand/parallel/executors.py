@@ -32,17 +32,12 @@ def open_pool(executor: Any, problem: Any, budget: Budget) -> Iterator[Pool]:
         elif isinstance(executor, futures.Executor):
             pool = ExecutorPool(problem, budget, executor)
         else:
-            dask = _dask_pool()
+            try:
+                with off_the_clock():
+                    from orand.parallel.dask_pool import DaskPool, connect
+            except ImportError:
+                raise InputError("a cluster needs Dask: install the extra orand[cluster]") from None
             if isinstance(executor, str):
-                executor = stack.enter_context(closing(dask.connect(executor, budget)))
-            pool = dask.DaskPool(problem, budget, executor)
+                executor = stack.enter_context(closing(connect(executor, budget)))
+            pool = DaskPool(problem, budget, executor)
         yield stack.enter_context(closing(pool))
-
-
-def _dask_pool() -> Any:
-    try:
-        with off_the_clock():
-            from orand.parallel import dask_pool
-    except ImportError:
-        raise InputError("a cluster needs Dask: install the extra orand[cluster]") from None
-    return dask_pool

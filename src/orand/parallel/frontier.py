@@ -87,6 +87,9 @@ class _Node:
             yield node
             node = node.parent
 
+    def split(self, variable: int, states: int, known: Known) -> None:
+        self.children = [_Node(self, (*self.cube, (variable, s)), known) for s in range(states)]
+
 
 class Frontier:
     def __init__(self, problem: Problem, tally: Tally, stats: dict[str, Any]) -> None:
@@ -187,10 +190,7 @@ class Frontier:
         tally, leaves, inner = self._tally, {node.cube: node}, []
         for cube, variable, costs in cut.splits:
             inner.append(parent := leaves.pop(node.cube + cube))
-            parent.children = [
-                _Node(parent, (*parent.cube, (variable, state)), tally.nothing)
-                for state in range(len(costs))
-            ]
+            parent.split(variable, len(costs), tally.nothing)
             for child, cost in zip(parent.children, costs):
                 if cost is not None:
                     child.known, leaves[child.cube] = tally.unknown, child
@@ -226,20 +226,14 @@ class Frontier:
             pending += reversed(node.children)
 
     def _labels_of(self, variable: int) -> list[int]:
-        labels: list[int] = self._labels[
-            slice(*self._state_start[variable : variable + 2])
-        ].tolist()
-        return labels
+        start, end = self._state_start[variable : variable + 2]
+        return list(self._labels[start:end].tolist())
 
     def to_json(self) -> dict[str, Any]:
-        nodes = [
-            [
-                self._labels_of(node.children[0].cube[-1][0]) if node.children else None,
-                node.cost,
-                node.known.to_json(),
-            ]
-            for node in self._nodes()
-        ]
+        nodes = []
+        for node in self._nodes():
+            labels = self._labels_of(node.children[0].cube[-1][0]) if node.children else None
+            nodes.append([labels, node.cost, node.known.to_json()])
         return self._tally.terms() | {"nodes": nodes}
 
     def restore(self, stored: dict[str, Any], same: bool) -> None:
@@ -255,10 +249,7 @@ class Frontier:
             labels = [] if variable is None else self._labels_of(variable)
             if labels and divides_alike(labels, parts):
                 # A state that one of the two problems lacks has been proved impossible.
-                node.children = [
-                    _Node(node, (*node.cube, (variable or 0, state)), nothing)
-                    for state in range(len(labels))
-                ]
+                node.split(variable or 0, len(labels), nothing)
                 pairs = zip(node.children, labels)
                 pending += [(child, parts[label]) for child, label in pairs if label in parts]
             elif len(live := [part for part in parts.values() if part.known is not nothing]) == 1:

@@ -73,9 +73,8 @@ def _dynamically(incumbent: Incumbent, allowed: Flags, budget: Budget) -> Engine
     if not is_settled(own := restricted(incumbent, allowed)):
         orders = OrderSearch(primal_graph(own.tables), budget.seed, memory=budget.memory / 2)
         order = (yield from orders.improve()).variables
-        yield from dynamic_search(
-            scaled(own), Style(threads=budget.threads), budget.memory / 2, order
-        )
+        style = Style(threads=budget.threads)
+        yield from dynamic_search(scaled(own), style, budget.memory / 2, order)
 
 
 def _statically(incumbent: Incumbent, allowed: Flags, budget: Budget) -> Engine[None]:
@@ -91,7 +90,7 @@ def _race(ways: tuple[int, ...], allowed: Flags, best: _Below, budget: Budget) -
     """Prove the list in these ways, which share solutions but no bounds. The default schedule takes
     over if memory is short, or if they give up."""
     if ways != (0,) and _ROOMY * prices.of_least_search(best.tables) < budget.memory:
-        views = {way: View(best, lambda _: None) for way in ways}
+        views = {way: View(best) for way in ways}
         turns = Turns(lambda: best.proved)
         for way, view in views.items():
             turns.enter(_WAYS[way](view, allowed, budget.share(1 / len(ways))))
@@ -148,12 +147,11 @@ class Optimum:
         start, literals = required(allowed)
         units = Clauses(start, to_dimacs(literals))
         if isinstance(costs, Program):
-            program = costs._replace(
-                inequalities=costs.inequalities.joined(Knapsacks.of_clauses(units))
-            )
-            return minimise(program, best, inquiry.budget), best.found
-        clauses = costs._replace(hard=costs.hard.joined(units))
-        return minimise(clauses, best, inquiry.budget), best.found
+            inequalities = costs.inequalities.joined(Knapsacks.of_clauses(units))
+            costs = costs._replace(inequalities=inequalities)
+        else:
+            costs = costs._replace(hard=costs.hard.joined(units))
+        return minimise(costs, best, inquiry.budget), best.found
 
 
 class Best:

@@ -36,12 +36,9 @@ class _Block:
     def __call__(self, asked: Asked, options: Options, _: Receiver | None) -> Engine[RowsAnswer]:
         yield 0
         left = options["time"] or 0
-        options = options | {
-            "time": max(self.share * left, min(self.least, left)),
-            "gap": asked.gap,
-        }
-        given = [self.rows, *asked.shared]
-        answer: RowsAnswer = asked.question.ask(asked.model, {**options, "given": given})
+        time, given = max(self.share * left, min(self.least, left)), [self.rows, *asked.shared]
+        own = {**options, "time": time, "gap": asked.gap, "given": given}
+        answer: RowsAnswer = asked.question.ask(asked.model, own)
         return answer
 
 

@@ -13,6 +13,7 @@ import heapq
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -103,9 +104,7 @@ class Cut(NamedTuple):
 
 def space_of_tables(tables: Tables) -> Space:
     possible, everything = is_possible(tables.values), np.ones(len(tables.sizes), np.bool_)
-    return Space(
-        tables, everything, lambda allowed: prune(tables, possible, allowed), 8 * len(possible)
-    )
+    return Space(tables, everything, partial(prune, tables, possible), 8 * len(possible))
 
 
 def space_of_booleans(splittable: Flags, scopes: Clauses, hard: Clauses) -> Space:
@@ -238,9 +237,8 @@ class Splitter:
         return Cut(splits[:-last], slicing.tree, slicing.work * (total or 1), total or 1)
 
     def _is_open(self, allowed: Flags) -> bool:
-        return bool(counts_of(self.space.scopes.sizes, allowed).all()) and self.space.narrow(
-            allowed
-        )
+        has_states = bool(counts_of(self.space.scopes.sizes, allowed).all())
+        return has_states and self.space.narrow(allowed)
 
     def _sliced(self, counts: Ints, start: Route | None) -> Engine[_Slicing]:
         """Choose the variables to fix; `counts` are the states that each has left."""

@@ -73,19 +73,13 @@ class Mass(NamedTuple):
         if new.size > _ANY.size:
             least, most = np.maximum(posterior[0], new[0]), np.minimum(posterior[1], new[1])
             posterior = np.array([least, most, np.where(np.isnan(new[2]), posterior[2], new[2])])
-        return Mass(
-            max(self.lower, newer.lower),
-            min(self.upper, newer.upper),
-            self.estimate if math.isnan(newer.estimate) else newer.estimate,
-            posterior,
-        )
+        estimate = self.estimate if math.isnan(newer.estimate) else newer.estimate
+        return Mass(max(self.lower, newer.lower), min(self.upper, newer.upper), estimate, posterior)
 
     def to_json(self) -> Any:
         floats = np.append(self[:3], self.posterior).astype("<f8").tobytes()
-        return [
-            base64.b64encode(floats).decode(),
-            None if self.number is None else hex(self.number),
-        ]
+        number = None if self.number is None else hex(self.number)
+        return [base64.b64encode(floats).decode(), number]
 
 
 _NOTHING = Mass(-math.inf, -math.inf, -math.inf, number=0)
@@ -93,9 +87,8 @@ _NOTHING = Mass(-math.inf, -math.inf, -math.inf, number=0)
 
 def _mass(log10: tuple[float | None, float, float], posterior: Floats, number: int | None) -> Found:
     estimate, lower, upper = (math.nan if each is None else LOG_TEN * each for each in log10)
-    return Found(
-        _NOTHING if upper == -math.inf else Mass(lower, upper, estimate, posterior, number)
-    )
+    mass = _NOTHING if upper == -math.inf else Mass(lower, upper, estimate, posterior, number)
+    return Found(mass)
 
 
 class Sum:

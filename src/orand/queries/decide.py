@@ -82,9 +82,8 @@ class ValueOfInformation(Decide):
     def solve(
         self, model: InfluenceDiagram, evidence: Evidence, inquiry: Inquiry
     ) -> DecisionAnswer:
-        return worth_of_observing(
-            self._diagram(model), evidence, self.variable, self.before, inquiry
-        )
+        diagram = self._diagram(model)
+        return worth_of_observing(diagram, evidence, self.variable, self.before, inquiry)
 
 
 @overload

@@ -30,8 +30,7 @@ class Mmap(Optimum[MarkovNetwork | CNF, ExplanationAnswer]):
     variables: Iterable[Name] | Name
 
     def checked(self, model: Model, evidence: Evidence) -> Self:
-        named = model.variables
-        return replace(self, variables=[*named.each_name(sorted(named.indices(self.variables)))])
+        return replace(self, variables=[*model.variables.each_name(sorted(self.chosen(model)))])
 
     def chosen(self, model: Model) -> list[int]:
         return model.variables.indices(self.variables)
@@ -39,7 +38,7 @@ class Mmap(Optimum[MarkovNetwork | CNF, ExplanationAnswer]):
     def solve(
         self, model: MarkovNetwork | CNF, evidence: Evidence, inquiry: Inquiry
     ) -> ExplanationAnswer:
-        wanted = ints(model.variables.indices(self.variables))
+        wanted = ints(self.chosen(model))
         return marginal_map(network_of(model), evidence, wanted, self.top, inquiry)
 
     def batched(
@@ -47,7 +46,7 @@ class Mmap(Optimum[MarkovNetwork | CNF, ExplanationAnswer]):
     ) -> "Batched | None":
         with off_the_clock():
             from orand.batch.worlds import MarginalMap
-        return MarginalMap(network, shared, ints(network.variables.indices(self.variables)))
+        return MarginalMap(network, shared, ints(self.chosen(network)))
 
 
 @overload

@@ -102,8 +102,8 @@ class Question(ABC, Generic[M, A]):
             inquiry.division = Division(question, model, evidence, shared, inquiry)
         if table is not None:
             with off_the_clock():
-                from orand.batch.asking import Asking
-            return Asking(question, model, evidence, table, shared, inquiry).run()
+                from orand.batch import asking
+            return asking.Asking(question, model, evidence, table, shared, inquiry).run()
         return question.answer(model, evidence, inquiry)
 
     def answer(self, model: Any, evidence: Evidence, inquiry: Inquiry) -> A:

@@ -40,9 +40,8 @@ class Budget:
     def up_to(self, wanted: float) -> float:
         """Return the memory, or only what is wanted of it. To ask the system takes as long as a
         small question does, so it is not asked for a little."""
-        return (
-            wanted if self.memory_cap is None and wanted <= _A_LITTLE else min(wanted, self.memory)
-        )
+        is_little = self.memory_cap is None and wanted <= _A_LITTLE
+        return wanted if is_little else min(wanted, self.memory)
 
     def share(self, part: float) -> "Budget":
         """Return the same budget with this part of the memory."""

@@ -20,6 +20,7 @@ from orand.runtime import addresses, kernel_cache
 from orand.runtime.budget import available_memory, usable_cores
 from orand.runtime.fingerprint import fingerprint
 from orand.runtime.forks import fork_guard
+from orand.runtime.tiers import ordered
 
 _MOST_COMPILERS = 8
 _BYTES_EACH = 500 << 20
@@ -27,7 +28,6 @@ _OVERDUE = 60.0  # seconds, after which a job's compilers are taken to have fail
 _BETWEEN_LOOKS = 1.0  # seconds, between two looks at whether the compilers are running
 _LATER = 999  # the rank of a job that nobody is expected to wait for
 
-_ordered: dict[str, float] = {}  # when this process first queued each job
 _next_look = [0.0]
 
 
@@ -37,17 +37,12 @@ def folder() -> Path:
     return kernel_cache.root() / "queues" / f"orand.queue-{installation}"
 
 
-def is_used() -> bool:
-    """Return whether this process has queued anything."""
-    return bool(_ordered)
-
-
 def order(job: str) -> bool:
     """Have a job done when nothing is more urgent, and return whether it can be counted on."""
-    if job not in _ordered and not put([job], _LATER):
+    if job not in ordered and not put([job], _LATER):
         return False
     start_compilers()
-    return time.monotonic() < _ordered[job] + _OVERDUE
+    return time.monotonic() < ordered[job] + _OVERDUE
 
 
 def put(jobs: Iterable[str], rank: int = 0) -> bool:
@@ -58,9 +53,9 @@ def put(jobs: Iterable[str], rank: int = 0) -> bool:
         (queue := folder()).mkdir(parents=True, exist_ok=True)
         for place, job in enumerate(jobs, rank):
             # One that was queued and has gone is being compiled.
-            if withdraw(job) or job not in _ordered:
+            if withdraw(job) or job not in ordered:
                 (queue / f"{min(place, _LATER):03} {job}").touch()
-                _ordered.setdefault(job, time.monotonic())
+                ordered.setdefault(job, time.monotonic())
     except OSError:
         return False
     return True
@@ -74,7 +69,7 @@ def withdraw(job: str) -> bool:
 def forget(job: str) -> None:
     """Withdraw a job that may be queued again later."""
     if withdraw(job):
-        _ordered.pop(job, None)
+        ordered.pop(job, None)
 
 
 def claim() -> str | None:

@@ -95,25 +95,22 @@ class _Plain:
         self._kernel, self._uncached = kernel, uncached
         self._parameters = inspect.signature(kernel.__wrapped__)
         self._by_kind: dict[object, Any] = {}
-        self._by_signature: dict[Signature, Any] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs or len(args) != len(self._parameters.parameters):
             bound = self._parameters.bind(*args, **kwargs)
             bound.apply_defaults()
             args = bound.args
-        if (jitted := self._by_kind.get(kind := kind_of(args))) is None:
-            jitted = self._by_kind[kind] = self.dispatcher_for(args)
-        return jitted(*args)
+        return (self._by_kind.get(kind_of(args)) or self.dispatcher_for(args))(*args)
 
     @on_loader_thread
     def dispatcher_for(self, args: tuple[Any, ...]) -> Any:
-        signature = tuple(map(numba.typeof, args))
-        if signature not in self._by_signature:
+        if (kind := kind_of(args)) not in self._by_kind:
+            signature = tuple(map(numba.typeof, args))
             cached = _load(self._kernel, signature, lambda: _jit(self._kernel, cache=True))
-            self._by_signature[signature] = cached or self._uncached
-            self._by_signature[signature].compile(signature)
-        return self._by_signature[signature]
+            (jitted := cached or self._uncached).compile(signature)
+            self._by_kind[kind] = jitted
+        return self._by_kind[kind]
 
 
 def _overridden(kernel: Any, entry: bool) -> Any:

@@ -11,7 +11,6 @@ predictable and lets Numba drop reference counting from inner loops.
 
 import functools
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -138,7 +137,7 @@ class Kernel(Generic[P, R]):
         if time.monotonic() < self._next_look:
             return False
         if kernel_cache.holds(self._folder) and addresses.left(*addresses.COMPILER) >= 0:
-            if not _dispatch.cache_info().currsize and _queue_is_used() and tiers.is_small():
+            if not _dispatch.cache_info().currsize and tiers.ordered and tiers.is_small():
                 in_background(_dispatch)  # the code has only just come, in a run of small questions
             elif self.is_stored(args):
                 return True
@@ -174,11 +173,6 @@ def _dispatch() -> Any:
 
     dispatch.type_as(Kernel, lambda callee: callee._build()[1])
     return dispatch
-
-
-def _queue_is_used() -> bool:
-    queue = sys.modules.get("orand.runtime.compile_queue")
-    return queue is not None and bool(queue.is_used())
 
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:

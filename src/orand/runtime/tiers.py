@@ -46,6 +46,7 @@ class _Latest(threading.local):
 
 
 state, _latest = State(), _Latest()
+ordered: dict[str, float] = {}  # when this process first queued each job for the compilers
 
 
 def expect(work: float) -> None:

@@ -1,10 +1,10 @@
 import signal
 import threading
-from collections.abc import Callable
 from typing import Any
 
 import click
 
+import orand
 from orand.cli.policy import policy_of, policy_option
 from orand.cli.progress import progress_line
 from orand.cli.question import (
@@ -19,20 +19,9 @@ from orand.display.pictures.picture import Chart, Drawing, Picture
 from orand.formats.source import replacing, suffix_of
 from orand.model.errors import InputError
 from orand.model.networks import MarkovNetwork, Model
-from orand.queries.count import count
-from orand.queries.decide import decide
-from orand.queries.mpe import mpe
-from orand.queries.partition import partition
-from orand.queries.solve import solve
 from orand.solvers.inquiry import Interrupted
 
-_QUESTIONS: dict[str, Callable[..., Any]] = {
-    "mpe": mpe,
-    "solve": solve,
-    "partition": partition,
-    "count": count,
-    "decide": decide,
-}
+_QUESTIONS = ("mpe", "solve", "partition", "count", "decide")
 
 
 @click.command()
@@ -43,7 +32,7 @@ _QUESTIONS: dict[str, Callable[..., Any]] = {
 @click.option("--radius", type=int, default=1, metavar="R", help="How many edges are near. [1]")
 @click.option("--no-posteriors", is_flag=True, help="Of network: draw the graph alone.")
 @click.option("--sums", is_flag=True, help="Of search: the values are sums, not optima.")
-@click.option("--question", type=click.Choice(list(_QUESTIONS)), help="Of bounds. [mpe, or solve]")
+@click.option("--question", type=click.Choice(_QUESTIONS), help="Of bounds. [mpe, or solve]")
 @policy_option
 @evidence_options
 @series_option
@@ -84,9 +73,8 @@ def command(
         raise InputError("--question chooses whose bounds are drawn; add the kind bounds")
     if policy and kind not in (None, "network"):
         raise InputError("--policy puts numbers in the picture network, and in no other")
-    subject, options, _ = prepare(
-        model, flags, as_it_is=not (kind or flags["given"] or flags["evidence"])
-    )
+    as_it_is = not (kind or flags["given"] or flags["evidence"])
+    subject, options, _ = prepare(model, flags, as_it_is)
     if policy:
         options["policy"] = policy_of(policy, subject, options)
     with progress_line() as progress:
@@ -102,7 +90,7 @@ def command(
 def _save_bounds(model: Model, name: str | None, options: dict[str, Any], output: str) -> None:
     name = name or ("mpe" if isinstance(model, MarkovNetwork) else "solve")
     try:
-        answer = _QUESTIONS[name](model, **options)
+        answer = getattr(orand, name)(model, **options)
     except Interrupted as stop:
         draw(stop.answer, "bounds").save(output)
         raise

@@ -81,9 +81,8 @@ def _along_map(axes: Any, answer: MultipointAnswer | SharingAnswer) -> list[_Lin
     axes.set_xlabel("position (cM)")
     ruler = axes.secondary_xaxis("top")
     names = list(answer.markers) if len(answer.markers) <= _MOST_NAMES else []
-    ruler.set_xticks(
-        list(answer.markers.values()), names, rotation=90, fontsize="small", parse_math=False
-    )
+    positions = list(answer.markers.values())
+    ruler.set_xticks(positions, names, rotation=90, fontsize="small", parse_math=False)
     few = isinstance(answer, MultipointAnswer) and 1 < len(answer.families) <= _MOST_CURVES
     shown = answer.families.items() if few else ()
     families = [_Line(f"family {name}", *_points(lods), _THIN) for name, lods in shown]

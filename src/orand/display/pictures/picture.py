@@ -61,9 +61,8 @@ class Chart(Picture):
     ) -> None:
         """`axes` are the first of a grid with rows of these heights; `figure.axes` lists all."""
         self.figure = _library("matplotlib.figure").Figure(inches, layout="constrained")
-        self.axes = self.figure.subplots(
-            len(heights), columns, squeeze=False, height_ratios=heights
-        )[0, 0]
+        self.figure.subplots(len(heights), columns, height_ratios=heights)
+        self.axes = self.figure.axes[0]
         for axes in self.figure.axes:
             axes.spines[["top", "right"]].set_visible(False)
 

@@ -52,9 +52,8 @@ def series_chart(answer: object) -> Chart:
         # A long series is averaged over stretches, since a picture has only so many points.
         edges = np.unique(np.linspace(0, shares.shape[1], _MOST_POINTS + 1).astype(int))
         means = np.add.reduceat(shares, edges[:-1], axis=1) / np.diff(edges)
-        areas = axes.stackplot(
-            edges - 0.5, np.hstack([means, means[:, -1:]]), step="post", alpha=0.8
-        )
+        levels = np.hstack([means, means[:, -1:]])
+        areas = axes.stackplot(edges - 0.5, levels, step="post", alpha=0.8)
         axes.set(ylim=(0, 1), xlim=(-0.5, edges[-1] - 0.5))
         axes.set_ylabel(name, parse_math=False)
         legend = axes.legend(

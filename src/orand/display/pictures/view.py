@@ -70,9 +70,8 @@ class View:
     def part(self, variables: Ints, spread: Spread, what: str) -> tuple[Flags, Flags]:
         """Return which of these variables are drawn, and which of those have undrawn neighbours."""
         if hidden := ints(self.around)[~np.isin(self.around, variables)].tolist():
-            raise InputError(
-                f"{self.names(hidden)[0]!r} has one state left, so it is not in {what}"
-            )
+            name = self.model.variables.name(hidden[0])
+            raise InputError(f"{name!r} has one state left, so it is not in {what}")
         shown = np.isin(variables, self.around) if self.around else np.ones(len(variables), bool)
         for _ in range(min(self.radius, MOST_NODES) if self.around else 0):
             heed()
