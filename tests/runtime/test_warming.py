@@ -26,16 +26,20 @@ with event.install_recorder("numba:compile") as compiled:
     assert (run.returncode, run.stdout.splitlines()[-1]) == (0, "0 compiled"), run.stdout
 
 
-def test_warming_says_so_if_nothing_can_be_stored(tmp_path):
+@pytest.mark.parametrize(
+    ("disable", "status", "cause"), [("0", 1, "Not a directory"), ("1", 2, "NUMBA_DISABLE_JIT")]
+)
+def test_warming_says_so_if_nothing_can_be_stored(disable, status, cause, tmp_path):
     (tmp_path / "file").touch()
+    variables = {"ORAND_CACHE_DIR": str(tmp_path / "file" / "cache"), "NUMBA_DISABLE_JIT": disable}
     run = subprocess.run(
         [sys.executable, "-m", "orand", "warm"],
-        env=os.environ | {"ORAND_CACHE_DIR": str(tmp_path / "file" / "cache")},
+        env=os.environ | variables,
         capture_output=True,
         text=True,
     )
-    assert run.returncode == 1
-    assert "Not a directory" in run.stderr
+    assert run.returncode == status
+    assert cause in run.stderr
     assert "Traceback" not in run.stderr
 
 

@@ -32,7 +32,7 @@ R = TypeVar("R")
 
 _BETWEEN_LOOKS = 0.1  # seconds, between two looks for a kernel's code on disk
 _VECTORISED = {"reassoc", "contract", "nsz"}
-_NEVER_COMPILE = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
+NEVER_COMPILE = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 
 
 class _Nesting(threading.local):
@@ -116,7 +116,7 @@ class Kernel(Generic[P, R]):
             self.compile(self.examples[0])
 
     def _runs_compiled(self, args: tuple[Any, ...], *, may_wait: bool = True) -> bool:
-        if not self._entry or _NEVER_COMPILE:
+        if not self._entry or NEVER_COMPILE:
             return False
         if tiers.state.pinned is not None:
             return tiers.state.pinned

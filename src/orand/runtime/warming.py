@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from orand.runtime import compile_queue, kernel_cache
-from orand.runtime.kernels import Kernel
+from orand.runtime.errors import InputError
+from orand.runtime.kernels import NEVER_COMPILE, Kernel
 
 _UNUSED = 14 * 24 * 3600  # seconds, after which another version's code is deleted
 _ENTRY = re.compile(r"^@(?:vector_)?kernel.*\ndef (\w+)", re.MULTILINE)
@@ -43,6 +44,8 @@ def warm(*, progress: bool = True) -> int:
     from rich.console import Console
     from rich.progress import Progress
 
+    if NEVER_COMPILE:
+        raise InputError("nothing can be compiled while NUMBA_DISABLE_JIT is set")
     left = [job for kernel in all_kernels() for job in kernel.jobs if not _is_stored(job)]
     total = len(left)
     if left:
