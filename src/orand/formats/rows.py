@@ -283,9 +283,8 @@ def _of_whole_numbers(heading: object, numbers: Numbers, least: int, span: int) 
     is_used = is_used if is_used.all() else np.bincount(places) > 0
     code = (is_used.cumsum() - 1).astype(np.min_scalar_type(is_used.sum()))
     cells = [least + k for k in np.flatnonzero(is_used).tolist()]
-    return _column(
-        heading, cells, places.astype(code.dtype) if is_used.all() else code.take(places)
-    )
+    codes = places.astype(code.dtype) if is_used.all() else code.take(places)
+    return _column(heading, cells, codes)
 
 
 def rows_of_columns(columns: Mapping[Any, Iterable[Any]]) -> Rows:
@@ -323,12 +322,9 @@ def rows_of_frame(native: Any, skipped: Collection[object] = ()) -> Rows:
 
 
 def _of_series(series: Any) -> Column:
-    # Whole numbers that have a gap come as an array of another type.
-    if (
-        series.dtype.is_integer()
-        and (numbers := series.to_numpy()).dtype.kind in "iu"
-        and len(numbers)
-    ):
+    # Whole numbers that have a gap come as an array of another type, and those of 128 bits as none.
+    is_whole = series.dtype.is_integer() and not str(series.dtype).endswith("128")
+    if is_whole and (numbers := series.to_numpy()).dtype.kind in "iu" and len(numbers):
         least, most = int(numbers.min()), int(numbers.max())
         if max(most - least, abs(least)) < _BLOCK:
             return _of_whole_numbers(series.name, numbers, least, most - least + 1)

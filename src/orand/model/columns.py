@@ -3,7 +3,6 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, overload
 
 import numpy as np
@@ -39,7 +38,6 @@ class LazyColumn(Sequence[Any]):
         return itertools.chain.from_iterable(blocks)
 
 
-@dataclass(eq=False, repr=False)
 class Cells(LazyColumn):
     """Reads like a list of text, numbers and None, and a slice of it is one.
 
@@ -48,16 +46,23 @@ class Cells(LazyColumn):
     `values[places[k]]`. With `states`, the labels are their names, and it reads as the states.
     """
 
-    values: Numbers
-    labels: Sequence[str | None] | None = None
-    _: KW_ONLY
-    digits: bool = False
-    places: Numbers | None = None
-    states: tuple[State, ...] | None = None
+    # As a dataclass it would be taken for a record, by Polars and by `dataclasses.asdict`.
+    def __init__(
+        self,
+        values: Numbers,
+        labels: Sequence[str | None] | None = None,
+        *,
+        digits: bool = False,
+        places: Numbers | None = None,
+        states: tuple[State, ...] | None = None,
+    ) -> None:
+        self.values, self.labels, self.states = values, labels, states
+        self.digits, self.places = digits, places
 
     def with_states(self, states: tuple[State, ...] | None) -> "Cells":
         """Return the same column, read as these states or, with None, as their names."""
-        return replace(self, states=states)
+        values, labels = self.values, self.labels
+        return Cells(values, labels, digits=self.digits, places=self.places, states=states)
 
     def without(self, struck: Flags, label: str | None = None) -> "Cells":
         """Return the column with None, or this label, in place of the `struck` cells."""
@@ -67,7 +72,8 @@ class Cells(LazyColumn):
             labels = [*labels, label]
         else:
             blank = {"f": np.nan, "O": None}.get(self.kind, NO_NUMBER)
-        return replace(self, values=np.where(struck, blank, values), labels=labels, places=None)
+        values = np.where(struck, blank, values)
+        return Cells(values, labels, digits=self.digits, states=self.states)
 
     @cached_property
     def state_of_label(self) -> list[int]:
