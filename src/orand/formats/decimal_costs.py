@@ -66,7 +66,7 @@ class Costs:
         for first, part in parts(tables):
             values = part.values
             if (wrong := np.isnan(values) | ((values == -np.inf) & (not maximise))).any():
-                table = first + int(np.searchsorted(part.start, wrong.argmax(), side="right")) - 1
+                table = first + part.table_at(wrong.argmax())
                 raise BadTable(f"{values[wrong.argmax()]} is not a cost", table)
             values[np.isinf(values)] = -np.inf if maximise else np.inf
         if Fraction in map(type, self._large.values()) or not decimal_scale(tables):
@@ -74,4 +74,4 @@ class Costs:
             tables = tables._replace(values=tables.values.astype(object))
             tables.values[list(self._large)] = list(self._large.values())
         limit = None if "inf" in bound else Fraction(bound)
-        return CostNetwork.from_tables(variables, *whole_costs(tables, limit, maximise, spare))
+        return CostNetwork.from_costs(variables, whole_costs(tables, limit, maximise, spare))

@@ -44,4 +44,4 @@ def read(path: FilePath) -> CostNetwork:
     values = np.append(linear, np.outer(2 * weight[is_pair], np.outer(states, states)))
     tables = Tables(full(count, 2), starts(arities), scope, starts(2 * arities), values)
     variables = Variables(tables.sizes, states=[("1", "-1")] * count if size < 0 else None, first=1)
-    return CostNetwork.from_tables(variables, *whole_costs(tables, None, entries < 0))
+    return CostNetwork.from_costs(variables, whole_costs(tables, None, entries < 0))

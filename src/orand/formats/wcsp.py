@@ -149,9 +149,8 @@ class _Functions:
         is_wrong = values < 0
         is_wrong[coded] = decimals[CODED - values[coded]] < 0
         if is_wrong.any():
-            table = int(np.searchsorted(tables.start, is_wrong.argmax(), side="right")) - 1
-            found = self._codes.meaning(int(values[is_wrong.argmax()]))
-            raise BadTable(f"a cost must be a number from 0, not {found!r}", table)
+            found = self._codes.meaning(int(values[entry := is_wrong.argmax()]))
+            raise BadTable(f"a cost must be a number from 0, not {found!r}", tables.table_at(entry))
         is_large = ((values >= EXACT_BELOW) & (values < TOP)).any()
         entries = values.astype(object if is_large else np.float64)
         entries[coded], entries[values >= TOP] = decimals[CODED - values[coded]], math.inf

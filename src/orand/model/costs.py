@@ -31,22 +31,16 @@ class TrueCosts(NamedTuple):
     are_even: bool  # whether they are doubles of one scale, so that the copy keeps 15 digits
 
 
-class GivenCosts(NamedTuple):
-    """The way back from whole costs to the user's own numbers."""
-
-    floors: Numbers  # the units that were taken off each table to make its costs start from 0
-    limit: Fraction | None = None  # the total that is infeasible
-    true: TrueCosts | None = None
-
-
 class WholeCosts(NamedTuple):
-    """The arguments of `CostNetwork.from_tables`, after the variables."""
+    """Whole costs from 0, and the way back to the user's numbers, as a `CostNetwork` holds them."""
 
     tables: Tables
     top: int | None
     unit: Fraction
     offset: Fraction
-    given: GivenCosts
+    floors: Numbers
+    limit: Fraction | None = None
+    true: TrueCosts | None = None
 
 
 def whole_costs(tables: Tables, top: object, maximise: bool, spare: int = 0) -> WholeCosts:
@@ -60,7 +54,7 @@ def whole_costs(tables: Tables, top: object, maximise: bool, spare: int = 0) -> 
         whole = _in_bulk(tables, limit, sense, scale)
     else:
         whole = _one_by_one(tables, limit, sense, spare)
-    return whole._replace(given=whole.given._replace(limit=limit and sense * limit))
+    return whole._replace(limit=limit and sense * limit)
 
 
 def decimal_scale(tables: Tables) -> int | None:
@@ -110,7 +104,7 @@ def _in_bulk(tables: Tables, limit: Fraction | None, sense: int, scale: int) -> 
             doubles.view(np.int64)[:] = np.where(np.isfinite(doubles) & (costs < most), costs, TOP)
     unit = Fraction(sense, scale)
     tables = tables._replace(values=tables.values.view(np.int64))
-    return WholeCosts(tables, top, unit, unit * floor, GivenCosts(floors))
+    return WholeCosts(tables, top, unit, unit * floor, floors)
 
 
 def _one_by_one(tables: Tables, limit: Fraction | None, sense: int, spare: int) -> WholeCosts:
@@ -144,7 +138,7 @@ def _one_by_one(tables: Tables, limit: Fraction | None, sense: int, spare: int) 
     )
     top = None if top is None else -(-top * above // below)
     copy = _shifted(tables, rounded(costs), rounded(floors), top, sense / Fraction(10) ** digits)
-    return copy._replace(given=copy.given._replace(true=true))
+    return copy._replace(true=true)
 
 
 def _is_long(cost: object, denominator: int) -> bool:
@@ -170,7 +164,7 @@ def _shifted(
     shifted = _finite(tables, costs, floors) - np.repeat(floors, np.diff(tables.start))
     values, floor = np.where(costs < math.inf, shifted, TOP).astype(np.int64), floors.sum()
     top = None if top is None else top - floor
-    return WholeCosts(tables._replace(values=values), top, unit, unit * floor, GivenCosts(floors))
+    return WholeCosts(tables._replace(values=values), top, unit, unit * floor, floors)
 
 
 def as_given(costs: Numbers, unit: Fraction) -> Numbers:

@@ -122,13 +122,12 @@ class DynamicNetwork(Model):
 
     def unroll(self, horizon: int | None = None) -> BayesianNetwork:
         """Return the network of so many steps, by default its `slices`, with variables `x[t]`."""
-        if horizon is None and self.slices is None:
+        if (steps := self.slices if horizon is None else horizon) is None:
             raise InputError("a dynamic network needs a series, or to be unrolled over a horizon")
         names = self.variables.names
         tables = ([self.table(name, initial=early) for name in names] for early in (True, False))
         first, later = ({t.name: (t.scope[:-1], t.values) for t in own} for own in tables)
-        steps = self.slices if horizon is None else horizon
-        network = unroll(self.variables, steps or 0, initial=first, transition=later)
+        network = unroll(self.variables, steps, initial=first, transition=later)
         assert isinstance(network, BayesianNetwork)
         return network
 

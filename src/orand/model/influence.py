@@ -33,6 +33,7 @@ from orand.runtime.stopping import heed
 
 Recall: TypeAlias = Literal["perfect", "limited"]
 
+_Arcs: TypeAlias = Mapping[int, Sequence[int]]  # the parents of some variables
 _Utility: TypeAlias = tuple[Scope, ArrayLike] | LabelledTable
 
 _MOST_UTILITY = 1e307  # so that no sum or difference of them overflows
@@ -89,21 +90,18 @@ class InfluenceDiagram(Model):
         recall: Recall = "perfect",
     ) -> None:
         self.recall = _checked(recall)
-        named = Variables.of(variables)
-        self._adopt(
-            named,
-            _chance_tables(named, chance),
-            {named.index(name): named.indices(parents) for name, parents in decisions.items()},
-            _utility_tables(named, utilities.values()),
-            list(utilities),
-        )
+        self.variables = named = Variables.of(variables)
+        tables = _chance_tables(named, chance)
+        seeing = {named.index(name): named.indices(parents) for name, parents in decisions.items()}
+        self.utilities = _utility_tables(named, utilities.values())
+        self._adopt(tables, seeing, utilities.keys(), ROW_TOLERANCE)
 
     @classmethod
     def from_tables(
         cls,
         variables: Variables,
         chance: Tables,
-        decisions: Mapping[int, Sequence[int]],
+        decisions: _Arcs,
         utilities: Tables,
         utility_names: Sequence[str] | None = None,
         tolerance: float = ROW_TOLERANCE,
@@ -114,7 +112,9 @@ class InfluenceDiagram(Model):
         `tolerance`.
         """
         model = cls.__new__(cls)
-        model._adopt(variables, chance, decisions, utilities, utility_names, tolerance)
+        model.variables, model.utilities = variables, utilities
+        numbered = (f"utility {number}" for number in range(utilities.number))
+        model._adopt(chance, decisions, utility_names or numbered, tolerance)
         return model
 
     def table(self, name: Name) -> LabelledTable:
@@ -251,11 +251,7 @@ class InfluenceDiagram(Model):
         return tuple(stages)
 
     def _check_order(
-        self,
-        parents: Mapping[int, Sequence[int]],
-        passed: list[int],
-        waiting: list[int],
-        observed: set[int],
+        self, parents: _Arcs, passed: list[int], waiting: list[int], observed: set[int]
     ) -> None:
         """Refuse unless each waiting decision sees all that is observed, and descends from every
         decision that was passed.
@@ -326,19 +322,10 @@ class InfluenceDiagram(Model):
             " Add an arc from the earlier decision to the later"
         )
 
-    def _adopt(
-        self,
-        variables: Variables,
-        chance: Tables,
-        decisions: Mapping[int, Sequence[int]],
-        utilities: Tables,
-        names: Sequence[str] | None,
-        tolerance: float = ROW_TOLERANCE,
-    ) -> None:
-        self.variables, self.utilities = variables, utilities
-        self.decisions = {int(d): tuple(map(int, parents)) for d, parents in decisions.items()}
-        numbered = (f"utility {number}" for number in range(utilities.number))
-        self.utility_names = tuple(map(str, numbered if names is None else names))
+    def _adopt(self, chance: Tables, arcs: _Arcs, names: Iterable[str], tolerance: float) -> None:
+        """Take the conditionals, the decisions' parents and the utilities' names; check all."""
+        self.decisions = {int(d): tuple(map(int, parents)) for d, parents in arcs.items()}
+        self.utility_names = tuple(map(str, names))
         self._adopt_chance(chance, tolerance)
         self._check_arcs()
         self._check_utilities()

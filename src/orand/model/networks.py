@@ -20,7 +20,7 @@ from orand.model.compact import Scope as Scope
 from orand.model.compact import logarithm as logarithm
 from orand.model.conditionals import CompactConditional, Distribution, conditionals_of
 from orand.model.conditionals import shaped as shaped
-from orand.model.costs import EXACT_BELOW, GivenCosts, TrueCosts, WholeCosts, as_given, whole_costs
+from orand.model.costs import EXACT_BELOW, TrueCosts, WholeCosts, as_given, whole_costs
 from orand.model.editing import Edit
 from orand.model.errors import InputError
 from orand.model.functions import Cost, results
@@ -131,9 +131,6 @@ class Network(Model):
                 table = first + int(twice[0]) // len(variables)
                 raise BadTable(f"{self._describe(table)} names a variable twice", table)
 
-    def _table_at(self, entry: int) -> int:
-        return int(np.searchsorted(self.tables.start, entry, side="right")) - 1
-
     def _states_at(self, entry: int) -> list[str]:
         """Return "variable=state" for each variable of the table that this entry lies in."""
         _, places, states = self.tables.states_of(ints([entry]))
@@ -145,7 +142,7 @@ class Network(Model):
         values = self.tables.values
         for begin in range(0, len(values), chunks.entries):
             if not (good := is_good(values[begin : begin + chunks.entries])).all():
-                table = self._table_at(entry := begin + int(good.argmin()))
+                table = self.tables.table_at(entry := begin + int(good.argmin()))
                 where = f" at {', '.join(at)}" if (at := self._states_at(entry)) else ""
                 message = f"{self._describe(table)} holds {values[entry]}{where}: {fault}"
                 raise BadTable(message, table)
@@ -323,10 +320,8 @@ class BayesianNetwork(MarkovNetwork):
         if constraints and not edit.keeps_indices:
             raise InputError("remove variables, and change their states, before constraining")
         new, gates = conditionals_of(edit.variables, tables or {})
-        given = BayesianNetwork.from_tables(edit.variables, new)
-        given._rescale_rows(
-            ROW_TOLERANCE
-        )  # The tables that are kept are not rounded a second time.
+        # Only the new tables are rescaled, so that the others are not rounded a second time.
+        BayesianNetwork.from_tables(edit.variables, new)._rescale_rows(ROW_TOLERANCE)
         own, replaced = edit.conditionals(self.tables, new, [gate.child for gate in gates])
         kept = [edit.kept_gate(gate) for gate in self.gates if not replaced[gate.child]]
         model = BayesianNetwork.from_conditionals(edit.variables, own, [*kept, *gates], None)
@@ -371,7 +366,7 @@ class BayesianNetwork(MarkovNetwork):
             with np.errstate(over="ignore"):
                 sums = np.add.reduceat(values, start[:-1])
             if len(wrong := np.flatnonzero((np.abs(sums - 1) > tolerance + 1e-12) | (sums == 0))):
-                table = self._table_at(entry := offset + int(start[wrong[0]]))
+                table = self.tables.table_at(entry := offset + int(start[wrong[0]]))
                 row = f" ({', '.join(at)})" if (at := self._states_at(entry)[:-1]) else ""
                 fault = f"the row{row} of {self._describe(table)} sums to {sums[wrong[0]]:.6g}"
                 raise BadTable(f"{fault}, not 1", table)
@@ -489,20 +484,16 @@ class CostNetwork(Network):
         self._adopt_compact(compact)
 
     @classmethod
-    def from_tables(
-        cls,
-        variables: Variables,
-        tables: Tables,
-        top: int | None = None,
-        unit: Fraction = Fraction(1),
-        offset: Fraction = Fraction(0),
-        given: GivenCosts | None = None,
-    ) -> Self:
+    def from_tables(cls, variables: Variables, tables: Tables, top: int | None = None) -> Self:
         """Entries are int64 from 0; one of TOP or more is forbidden, whatever `top` is."""
+        floors, limit = np.broadcast_to(0, tables.number), None if top is None else Fraction(top)
+        costs = WholeCosts(tables, top, Fraction(1), Fraction(0), floors, limit)
+        return cls.from_costs(variables, costs)
+
+    @classmethod
+    def from_costs(cls, variables: Variables, costs: WholeCosts) -> Self:
         model = cls.__new__(cls)
-        limit = None if top is None else offset + unit * top
-        given = given or GivenCosts(np.broadcast_to(0, tables.number), limit)
-        model._adopt_costs(variables, WholeCosts(tables, top, unit, offset, given))
+        model._adopt_costs(variables, costs)
         return model
 
     @property
@@ -561,7 +552,7 @@ class CostNetwork(Network):
         return reported(self.offset + self.unit * total, self.unit)
 
     def _adopt_costs(self, variables: Variables, costs: WholeCosts) -> None:
-        tables, top, self.unit, self.offset, (self.floors, self.limit, self.true_costs) = costs
+        tables, top, self.unit, self.offset, self.floors, self.limit, self.true_costs = costs
         self._adopt(variables, tables)
         self._require(lambda values: values >= 0, "costs cannot be negative")
         ceiling, reachable, marked = TOP if top is None else max(min(top, TOP), 0), 1, True

@@ -48,6 +48,10 @@ class Tables(NamedTuple):
         entries = self.values[self.start[table] : self.start[table + 1]]
         return entries.reshape(self.sizes[self.scope_of(table)])
 
+    def table_at(self, entry: int | np.integer) -> int:
+        """Return the table that an entry lies in."""
+        return int(np.searchsorted(self.start, entry, side="right")) - 1
+
     def children(self) -> Ints:
         """Return the last variable of each scope, which is the child of a conditional table."""
         return self.scope[self.scope_start[1:] - 1]

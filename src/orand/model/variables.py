@@ -121,9 +121,8 @@ class Variables:
             raise InputError("the variables must be a dict from each name to its states")
         listed = [_domain(name, domain) for name, domain in domains.items()]
         sizes = [own if isinstance(own, int) else len(own) for own in listed]
-        counted = cls(
-            [max(min(size, MAX_STATES + 1), 0) for size in sizes], list(map(str, domains))
-        )
+        clipped = [max(min(size, MAX_STATES + 1), 0) for size in sizes]
+        counted = cls(clipped, list(map(str, domains)))
         if all(isinstance(own, int) for own in listed):
             return counted
         states, values = [], {}
