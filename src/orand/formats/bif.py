@@ -344,10 +344,9 @@ class _Filler:
         for index in np.flatnonzero(lacking).tolist():
             given = self._given[self._row_start[index] : self._row_start[index + 1]]
             if index not in self._defaults:
-                row, labels = int(given.argmin()), list[str]()
-                for parent in self._tables.scope_of(index)[-2::-1].tolist():
-                    row, state = divmod(row, len(states := self._variables.states(parent)))
-                    labels.insert(0, states[state])
+                entry = self._tables.start[index] + given.argmin() * self._widths[index]
+                _, places, states = self._tables.states_of(ints([entry]))
+                labels = self._variables.labels(self._tables.scope[places], states)[:-1]
                 offset = self._reader.blocks[index].offset
                 raise self._error(index, f"lacks the row ({', '.join(labels)})", offset)
             np.copyto(self._table(index), self._defaults[index], where=~given[:, None])

@@ -20,7 +20,7 @@ from orand.formats.source import FilePath, Stream, quoted, suffix_of
 from orand.model import written
 from orand.model.cnf import CNF, MAX_VARIABLES, Clauses, weight_table, whole_weights
 from orand.model.errors import InputError
-from orand.runtime.arrays import Flags, Ints, Numbers, ints, starts
+from orand.runtime.arrays import Flags, Ints, Numbers, distinct, ints, starts
 from orand.runtime.lazy import cached_property
 
 _SATLIB_ENDING = re.compile(rb"\n[ \t]*%\s*0?[\s\x1a]*\Z")
@@ -127,7 +127,7 @@ class _Body:
         lengths = np.diff(self._line_start)
         heads, lengths = self._line_start[:-1][lengths > 0], lengths[lengths > 0]
         closes = self.numbers[heads] == 0
-        by_lines = _distinct([start, heads[~closes]])
+        by_lines = distinct(np.append(start, heads[~closes]))
         # A 0 that opens a longer line might close the clause before, or be a weight.
         if self._has(by_lines, declared) and (lengths[closes] == 1).all():
             return by_lines[: declared + 1]
@@ -154,7 +154,9 @@ class _Body:
                 if end - closing[-1] > 1:
                     closing.append(end)
             ends = ints(closing[1:])
-        return _distinct([ints([0]), ends, ints([len(self.numbers)])])
+        # The last clause ends with the file, whether or not a 0 closes it.
+        count = len(self.numbers)
+        return np.concatenate([[0], ends[ends < count], [count]]) if count else ints([0])
 
     def _require_closed_lines(self, start: Ints) -> None:
         """Refuse a line that lacks its 0: with no count to settle it, it may or may not go on."""
@@ -209,12 +211,6 @@ def _xor_clauses(xors: list[list[int]], count: int) -> tuple[Clauses, int]:
         if signs.count(-1) % 2 == 0
     ]
     return Clauses.of(clauses), count
-
-
-def _distinct(parts: list[Ints]) -> Ints:
-    merged = np.sort(np.concatenate(parts), kind="stable")
-    first: Flags = np.diff(merged, prepend=-1) != 0
-    return merged[first]
 
 
 def _has_weighted_clauses(path: FilePath, remarks: Remarks, has_hard: bool) -> bool:

@@ -38,17 +38,9 @@ READERS = {
     ".qpbo": "qpbo",
     ".aomdd": "diagram",
 }
-WRITERS = {
-    **dict.fromkeys([".uai", ".lg"], "writers.uai"),
-    ".wcsp": "writers.wcsp",
-    ".cfn": "writers.cfn",
-    ".bif": "writers.bif",
-    **dict.fromkeys([".xml", ".bifxml", ".xmlbif"], "writers.xmlbif"),
-    ".net": "writers.hugin",
-    ".xdsl": "writers.genie",
-    **dict.fromkeys([".cnf", ".wcnf"], "writers.dimacs"),
-    ".aomdd": "diagram",
-}
+_ONLY_READ = {".erg", ".dne", ".dnet", ".pcnf", ".mps", ".lp", ".opb", ".qpbo"}
+WRITERS = {key: f"writers.{module}" for key, module in READERS.items() if key not in _ONLY_READ}
+WRITERS[".aomdd"] = "diagram"  # Its layout is known to one module alone.
 PEDIGREES = (".ped", ".pre")
 
 _LARGE = 16 << 20  # bytes
@@ -183,10 +175,10 @@ def _without_collection(path: FilePath) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _naming(path: FilePath) -> Iterator[None]:
-    """Add the file's name to the errors of models, which know no file."""
+    """Add the file's name to the errors that know no file, such as those of models."""
     try:
         yield
     except InputError as error:
         if error.file is None:
-            raise InputError(str(error), path) from None
+            raise InputError(str(error), path, error.line) from None
         raise

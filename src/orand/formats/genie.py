@@ -88,9 +88,9 @@ def read(path: FilePath) -> Model:
         constant = {real.get(name, name) for name in named.keys() - plate}
         first_slice = renamed(named, real)
         notes = {name: node.note for name, node in first_slice.items() if node.note != NO_NOTE}
-        return dynamic_network(
-            first_slice, renamed(later, real), constant, int(slices), document.error
-        ).with_notes(Notes(note, notes))
+        model = dynamic_network(first_slice, renamed(later, real), constant, document.error)
+        model.slices = int(slices)
+        return model.with_notes(Notes(note, notes))
     stated = stated_order(document.source)
     if stated == FIRST_FASTEST or (by_pyagrum and not stated):
         _reverse_parents(named, may=stated is not None)

@@ -16,11 +16,7 @@ _FIRST, _SECOND = "[0]", "[1]"
 
 
 def dynamic_network(
-    first: dict[str, Node],
-    later: dict[str, Node],
-    constant: Collection[str],
-    slices: int,
-    blame: Blame,
+    first: dict[str, Node], later: dict[str, Node], constant: Collection[str], blame: Blame
 ) -> DynamicNetwork:
     """Return the network of two slices' nodes. The `constant` ones lie outside the plate."""
     two = {}
@@ -42,9 +38,7 @@ def dynamic_network(
     assert isinstance(network, BayesianNetwork)
     tied = {name + _SECOND for name in first if name not in later and name not in constant}
     places = {own: (own[:-3], own.endswith(_SECOND)) for own in two}
-    model = DynamicNetwork.from_slices(network, places, tied)
-    model.slices = slices
-    return model
+    return DynamicNetwork.from_slices(network, places, tied)
 
 
 def _in_slice(node: Node, suffix: str, parents: list[str]) -> Node:

@@ -180,17 +180,16 @@ def _no_deltas(f: Function) -> None:
         raise InputError("it was saved with deltacosts; save the problem before it is solved")
 
 
-def _symbols(f: Function) -> list[Ints]:
-    """The value of each state: its index or, in two types, its name's in the first variable."""
+def _symbols(f: Function) -> tuple[list[Ints], int]:
+    """Each state's value, and how many there are. It is its index or, in two types, its name's."""
     has_names = all(states[0] != "0" for states in f.variables.each_states(f.scope))
     if f.kind in ("alldiff", "gcc") and has_names:
-        return symbols_by_name(f.variables, f.scope)[0]
-    return [np.arange(size) for size in f.sizes]
+        return symbols_by_name(f.variables, f.scope)
+    return [np.arange(size) for size in f.sizes], max(f.sizes, default=0)
 
 
 def _all_different(f: Function) -> Iterator[GlobalFactor]:
-    symbols = _symbols(f)
-    count = max((int(own.max()) + 1 for own in symbols), default=0)
+    symbols, count = _symbols(f)
     penalty: tuple[Shape, Price] = "flat", None
     if f.kind == "alldiff":
         if f.parameters.has("exceptedvalues"):
@@ -207,20 +206,14 @@ def _all_different(f: Function) -> Iterator[GlobalFactor]:
 
 
 def _cardinality(f: Function) -> Iterator[GlobalFactor]:
-    metrics = {
-        "gcc": [],
-        "sgcc": ["var", "dec", "wdec"],
-        "sgccdp": ["var"],
-        "sgcckp": ["hard", "var"],
-    }
-    choices = metrics.get(f.kind, list(_GAPS))
+    metrics = {"sgcc": ["var", "dec", "wdec"], "sgccdp": ["var"], "sgcckp": ["hard", "var"]}
+    choices = [] if f.kind == "gcc" else metrics.get(f.kind, list(_GAPS))
     metric = f.choice("metric", choices) if choices else "hard"
     price = f.number("cost", "c") if choices else None
     values, lower, upper, *weights = f.columns("bounds", "iii" + "cc" * (metric == "wdec"))
     if len(set(values)) < len(values):
         raise InputError("it bounds a value twice")
-    symbols = _symbols(f)
-    count = max((int(own.max()) + 1 for own in symbols), default=0)
+    symbols, count = _symbols(f)
     places = dict(zip(values, range(len(values))))
     place = ints([places.get(value, -1) for value in range(count)])
     bounded = cardinality(f.scope, [place[own] for own in symbols], lower, upper)

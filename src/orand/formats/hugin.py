@@ -91,9 +91,8 @@ def _node(source: Source, block: Block) -> Node:
             f"{quoted(' '.join(block.header))} cannot be read:"
             " only discrete chance, decision and utility nodes can"
         )
-    return Node(
-        header[1], _KINDS[header[0].lower()], interned(_states(source, block)), blame=block.blame
-    )
+    kind, states = _KINDS[header[0].lower()], interned(_states(source, block))
+    return Node(header[1], kind, states, blame=block.blame)
 
 
 def _states(source: Source, block: Block) -> tuple[str, ...]:

@@ -159,13 +159,6 @@ def assemble(
 
     A row of probabilities that sums to 1 within `tolerance` is rescaled. `note` is the network's.
     """
-    notes = {name: node.note for name, node in named.items() if node.note is not NO_NOTE}
-    return _model(named, blame, tolerance).with_notes(Notes(note, notes))
-
-
-def _model(
-    named: dict[str, Node], blame: Blame, tolerance: float
-) -> BayesianNetwork | InfluenceDiagram:
     nodes = named.values()
     own = [node for node in nodes if node.kind != "utility"]
     if not own:
@@ -177,14 +170,22 @@ def _model(
         check_node(node, named)
     states = [node.states for node in own]
     variables = Variables(list(map(len, states)), [node.name for node in own], states)
-    chance = [node for node in own if node.kind == "chance"]
-    if len(chance) < len(nodes):
-        return _diagram(variables, nodes, chance, tolerance)
-    tabled = [node for node in chance if node.gate is None]
-    gated = [node for node in chance if node.gate is not None]
+    notes = {name: node.note for name, node in named.items() if node.note is not NO_NOTE}
+    return _model(variables, nodes, tolerance).with_notes(Notes(note, notes))
+
+
+def _model(
+    variables: Variables, nodes: Collection[Node], tolerance: float
+) -> BayesianNetwork | InfluenceDiagram:
+    chance = [node for node in nodes if node.kind == "chance"]
+    is_diagram = len(chance) < len(nodes)  # and then its gates become tables
+    tabled = [node for node in chance if is_diagram or not node.gate]
+    gated = [node for node in chance if node.gate and not is_diagram]
     gates = [_bound(variables, node) for node in gated]
     tables = _packed(variables, tabled)
     try:
+        if is_diagram:
+            return _diagram(variables, nodes, tables, tolerance)
         return BayesianNetwork.from_conditionals(variables, tables, gates, tolerance)
     except BadTable as error:
         raise [*tabled, *gated][error.table].blame(str(error)) from None
@@ -242,7 +243,7 @@ def tabulated(variables: Variables, factor: CompactFactor) -> Floats:
 
 
 def _diagram(
-    variables: Variables, nodes: Collection[Node], chance: list[Node], tolerance: float
+    variables: Variables, nodes: Collection[Node], chance: Tables, tolerance: float
 ) -> InfluenceDiagram:
     utilities = [node for node in nodes if node.kind == "utility"]
     decisions = {
@@ -250,10 +251,5 @@ def _diagram(
         for node in nodes
         if node.kind == "decision"
     }
-    tables, rewards = _packed(variables, chance), _packed(variables, utilities)
-    names = [node.name for node in utilities]
-    try:
-        return InfluenceDiagram.from_tables(variables, tables, decisions, rewards, names, tolerance)
-    except BadTable as error:
-        blame = chance[error.table].blame if error.table < len(chance) else InputError
-        raise blame(str(error)) from None
+    rewards, names = _packed(variables, utilities), [node.name for node in utilities]
+    return InfluenceDiagram.from_tables(variables, chance, decisions, rewards, names, tolerance)

@@ -13,7 +13,7 @@ import sys
 import tempfile
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import highspy
 import numpy as np
@@ -47,11 +47,6 @@ _PLACE = re.compile(r"-->.*:(\d+):\d+")
 _NAME = re.compile(r'"([^"]+)"')
 
 
-class _Fault(NamedTuple):
-    message: str
-    line: int | None = None
-
-
 def read(path: FilePath) -> ZeroOneProgram:
     """Read an MPS or LP file."""
     source, suffix, maximise = Source(path), suffix_of(path), False
@@ -72,8 +67,6 @@ def read(path: FilePath) -> ZeroOneProgram:
         found = _parsed_apart(copy) if size > _LARGE else _parsed(copy)
     finally:
         Path(copy).unlink()
-    if isinstance(found, _Fault):
-        raise InputError(found.message, path, found.line)
     return ZeroOneProgram.from_parts(found._replace(maximise=maximise or found.maximise))
 
 
@@ -99,23 +92,28 @@ def _check_digits(source: Source, suffix: str) -> None:
             )
 
 
-def _parsed_apart(path: str) -> ProgramParts | _Fault:
+def _parsed_apart(path: str) -> ProgramParts:
     """Parse in another process, which can be stopped: HiGHS holds Python's lock as it parses."""
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-P", "-c", f"import {__name__} as m; m._serve()", path]
     done = subprocess.run(command, capture_output=True, env=environment, check=False)
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        return _Fault(f"the process that parses it failed: {reason or done.returncode}")
-    found: ProgramParts | _Fault = pickle.loads(done.stdout)
+        raise InputError(f"the process that parses it failed: {reason or done.returncode}")
+    found: ProgramParts | InputError = pickle.loads(done.stdout)
+    if isinstance(found, InputError):
+        raise found
     return found
 
 
 def _serve() -> None:
-    pickle.dump(_parsed(sys.argv[1]), sys.stdout.buffer)
+    try:
+        pickle.dump(_parsed(sys.argv[1]), sys.stdout.buffer)
+    except InputError as error:
+        pickle.dump(error, sys.stdout.buffer)
 
 
-def _parsed(path: str) -> ProgramParts | _Fault:
+def _parsed(path: str) -> ProgramParts:
     highs = highspy.Highs()
     log: list[str] = []
     for name, setting in _OPTIONS.items():
@@ -129,45 +127,44 @@ def _parsed(path: str) -> ProgramParts | _Fault:
         text for text in log if text.startswith("WARNING") and "ignored" in text
     ]
     if failed or faults:
-        return _fault(path, faults[0].replace(path, "the file") if faults else "")
+        raise _fault(path, faults[0].replace(path, "the file") if faults else "")
     if highs.getHessianNumNz():
-        return _Fault("the objective is quadratic; only linear programs are solved")
+        raise InputError("the objective is quadratic; only linear programs are solved")
     lp = highs.getLp()
     names, lower, upper = lp.col_names_, np.array(lp.col_lower_), np.array(lp.col_upper_)
     if not lp.num_col_:
-        return _Fault("the program has no columns")
+        raise InputError("the program has no columns")
     if len(names) < lp.num_col_:
-        return _Fault("two columns have the same name, or one is listed in two places")
+        raise InputError("two columns have the same name, or one is listed in two places")
     if path.endswith(".lp") and ((lower < 0) | (upper > 1)).any():
         # HiGHS lets the wider bounds of a binary column stand.
         listed = set(" ".join(_BINARIES.findall(Path(path).read_text("utf-8"))).split())
         binary = np.array([name in listed for name in names])
         lower[binary], upper[binary] = np.maximum(lower[binary], 0), np.minimum(upper[binary], 1)
-    if fault := _not_binary(lp, lower, upper):
-        return fault
+    _require_binary(lp, lower, upper)
     inequalities = _system(highs, lp, lower, upper)
     maximise = lp.sense_ == highspy.ObjSense.kMaximize
     return ProgramParts(names, np.array(lp.col_cost_), inequalities, maximise, lp.offset_)
 
 
-def _fault(path: str, logged: str) -> _Fault:
+def _fault(path: str, logged: str) -> InputError:
     message = " ".join(logged.partition("\n")[0].split()[1:]).removesuffix(": ignored")
     message = message.replace("is ignored", "cannot be read; move it to the right")
     message = message.replace("HighsSparseMatrix User matrix", "the")
     if not message or message.startswith("Parser error"):
         message = "it is not a linear program, or it has SOS or indicator constraints"
     if place := _PLACE.search(logged):
-        return _Fault(message, int(place[1]))
+        return InputError(message, line=int(place[1]))
     # Of an MPS file HiGHS gives no line, but it quotes words that one line has.
     if words := {word for name in _NAME.findall(message) for word in name.split()}:
         with open(path, encoding="utf-8", newline="\n") as lines:
             holding = (number for number, line in enumerate(lines, 1) if words <= {*line.split()})
-            return _Fault(message, next(holding, None))
-    return _Fault(message)
+            return InputError(message, line=next(holding, None))
+    return InputError(message)
 
 
-def _not_binary(lp: Any, lower: Floats, upper: Floats) -> _Fault | None:
-    """The fault of the first column that could be anything but 0 or 1, if there is one."""
+def _require_binary(lp: Any, lower: Floats, upper: Floats) -> None:
+    """Refuse the first column that could be anything but 0 or 1."""
     kinds = np.array(list(map(int, lp.integrality_)) or [0] * lp.num_col_)
     whole = kinds == highspy.HighsVarType.kInteger.value
     fixed = (lower == upper) & ((lower == 0) | (lower == 1)) & (kinds == 0)
@@ -176,11 +173,10 @@ def _not_binary(lp: Any, lower: Floats, upper: Floats) -> _Fault | None:
         if wrong.any():
             first, others = int(wrong.argmax()), int(wrong.sum()) - 1
             more = f", as are {others} more" if others else ""
-            return _Fault(
+            raise InputError(
                 f"column {lp.col_names_[first]!r} is {kind}, from {lower[first]:g} to"
                 f" {upper[first]:g}{more}; only programs whose columns are all 0 or 1 are solved"
             )
-    return None
 
 
 def _system(highs: Any, lp: Any, lower: Floats, upper: Floats) -> LinearSystem:

@@ -49,10 +49,8 @@ def suffix_of(path: FilePath) -> str:
 def companion(path: FilePath, suffix: str) -> Path:
     """Return the file beside this one with another suffix, in either case, compressed or not."""
     stem = uncompressed(path).with_suffix("")
-    endings = [
-        case + packing for packing in ("", *_COMPRESSORS) for case in (suffix, suffix.upper())
-    ]
-    candidates = [Path(f"{stem}{ending}") for ending in endings]
+    endings = itertools.product(("", *_COMPRESSORS), (suffix, suffix.upper()))
+    candidates = [Path(f"{stem}{case}{packing}") for packing, case in endings]
     return next(filter(Path.exists, candidates), candidates[0])
 
 

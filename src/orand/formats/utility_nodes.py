@@ -9,7 +9,6 @@ import functools
 import graphlib
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
@@ -163,7 +162,7 @@ class _Evaluation:
         terms = [named[name] for each in arguments for name in each if name is not None]
         for term in terms:
             check_node(term, named)
-        scope = tuple(Counter(parent for term in terms for parent in term.parents))
+        scope = tuple(dict.fromkeys(parent for term in terms for parent in term.parents))
         shape = [len(named[parent].states) for parent in scope]
         if math.prod(shape) > MAX_ENTRIES or len(scope) > 32:
             raise self._node.error(f"needs a table of more than {MAX_ENTRIES:,} entries, the limit")

@@ -92,9 +92,8 @@ def _note(properties: Sequence[str], name: str) -> Note:
         else:
             others.append(value.replace(EQUALS, "=") if sign and key == "property" else line)
     title, place = known.get("description", ""), point_in(known.get("position", ""))
-    return noted(
-        Note("" if title == name else title, known.get("comment", ""), place, None, tuple(others))
-    )
+    comment = known.get("comment", "")
+    return noted(Note("" if title == name else title, comment, place, None, tuple(others)))
 
 
 def _node(element: Element, blame: Blame) -> Node:
