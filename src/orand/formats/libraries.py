@@ -3,7 +3,6 @@
 import importlib
 import itertools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -86,14 +85,11 @@ def _pgmpy_dynamic(model: Any) -> DynamicNetwork:
         if unknown := [parent for parent, _ in parents if parent not in states]:
             raise InputError(f"variable {unknown[0]!r} has no table")
         scope = [*cpd.variables[1:], cpd.variable]
-        # pgmpy numbers the states of a table that it has copied from the other slice.
-        is_numbered = {v: cpd.state_names[v] == [*range(len(states[v[0]]))] for v in scope}
-        named = {
-            v: cpd.state_names[v]
-            if is_numbered[v] and set(states[v[0]]) != set(cpd.state_names[v])
-            else states[v[0]]
-            for v in scope
-        }
+        named = {v: states[v[0]] for v in scope}
+        for v, labels in cpd.state_names.items():
+            # pgmpy numbers the states of a table that it has copied from the other slice.
+            if v in named and labels == [*range(len(named[v]))] and set(labels) != set(named[v]):
+                named[v] = labels
         names = [str(parent) + BEFORE * (when != time) for parent, when in parents]
         (transition if time else initial)[str(name)] = names, _pgmpy_table(cpd, scope, named)
     differing = {
@@ -339,6 +335,7 @@ def to_networkx(model: Model, *, primal: bool = False) -> Any:
     True
     """
     require(model, "a NetworkX graph", Network, InfluenceDiagram)
+    assert isinstance(model, Network | InfluenceDiagram)
     networkx, variables = _imported("networkx"), model.variables
     nodes = ((name, {"states": states}) for name, states in variables)
     if isinstance(model, BayesianNetwork | InfluenceDiagram) and not primal:
@@ -351,13 +348,8 @@ def to_networkx(model: Model, *, primal: bool = False) -> Any:
         return graph
     graph = networkx.Graph()
     graph.add_nodes_from(nodes)
-    for scope in _scopes(model):
+    tables = model.tables if isinstance(model, Network) else model.chance.joined(model.utilities)
+    compact = model.compact if isinstance(model, Network) else ()
+    for scope in (*(own for own, _ in each_table(tables)), *(factor.scope for factor in compact)):
         graph.add_edges_from(itertools.combinations(map(variables.name, scope), 2))
     return graph
-
-
-def _scopes(model: Model) -> list[Sequence[int]]:
-    if isinstance(model, InfluenceDiagram):
-        return [scope for scope, _ in each_table(model.chance.joined(model.utilities))]
-    assert isinstance(model, Network)
-    return [*(scope for scope, _ in each_table(model.tables)), *(f.scope for f in model.compact)]

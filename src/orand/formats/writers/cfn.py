@@ -46,9 +46,9 @@ def _lines(model: CostNetwork, variables: Variables) -> Iterator[str]:
         top = top if true.top is None else true.top
         forbidding = math.inf
         terms = (true.unit, Fraction(0))
-    if (digits := decimal_places(max(term.denominator for term in terms))) is None:
+    if (digits := decimal_places(math.lcm(*(term.denominator for term in terms)))) is None:
         raise InputError("a .cfn file holds only decimal costs")
-    unit, offset = (_whole(number * 10**digits) for number in terms)
+    unit, offset = (int(number * 10**digits) for number in terms)
     bound = ("<" if unit > 0 else ">") + _decimal(offset + unit * top, digits)
     yield f'{{\n"problem": {{"name": "orand", "mustbe": "{bound}"}},\n'
     contents = global_functions(model, may_add=True)
@@ -84,11 +84,6 @@ def _parameter(value: object, digits: int) -> str:
     if isinstance(value, Fraction):  # Only a cost that forbids can have more digits.
         return _decimal(math.ceil(abs(value) * 10**digits) * (1 if value > 0 else -1), digits)
     return json.dumps("inf" if value is None else value)
-
-
-def _whole(number: Fraction) -> int:
-    assert number.denominator == 1  # the denominator of a unit is a multiple of its offset's
-    return number.numerator
 
 
 def _decimal(number: int, digits: int) -> str:

@@ -39,12 +39,11 @@ def global_functions(model: CostNetwork, *, may_add: bool) -> Contents:
     sizes, added = model.variables.sizes, 0
     for factor in (piece for whole in model.compact for piece in _pieces(whole, sizes)):
         scope = list(factor.scope)
-        if len(scope) < 3 or math.prod(sizes[scope].tolist()) <= _SMALL:
+        is_small = len(scope) < 3 or math.prod(sizes[scope].tolist()) <= _SMALL
+        if is_small or not isinstance(factor, Regular | Totals):
             others.append(factor)
         elif isinstance(factor, Regular):
             typed.append(_regular(factor, model))
-        elif not isinstance(factor, Totals):
-            others.append(factor)
         elif factor.is_hard:
             typed += _hard(factor, model)
         elif factor.as_read:
