@@ -125,7 +125,7 @@ def _two_point(study, thetas: list[str], path: Path) -> tuple[float, dict]:
 
 
 def _multipoint(study, spots: list[str], path: Path) -> tuple[float, dict]:
-    from orand.linkage.study import recombination
+    from orand.linkage.genetic_map import recombination
 
     folder, positions = _Folder(study, path), study.positions
 

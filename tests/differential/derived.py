@@ -1,6 +1,7 @@
 """Judges of what is derived from sums: derivatives, explanations, fitted tables and policies."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -64,10 +65,13 @@ class Derived:
         self._brackets("event", "bounded", answer.value, *np.add(ends, [-1e-9, 1e-9]), truth)
         inside = np.where(self.worlds.holds("formula", self.arguments["event"]), 0, -np.inf)
         inside = np.broadcast_to(inside, self.logs.shape)
+        given = self.case["given"]
+        formulas = " ".join(piece[1] for piece in given if piece[0] == "formula")
         for name, found in answer.findings.items():
-            others = [
-                piece for piece in self.case["given"] if piece[1] not in (int(name), [int(name)])
-            ]
+            # Of a formula or a constraint, only a part may be the finding.
+            if re.search(rf"\b{name}(=|!=| in)", formulas) or [int(name)] in [p[1] for p in given]:
+                continue
+            others = [piece for piece in given if piece[1] != int(name)]
             logs = self.worlds.of(self.recipe).under(others).logs
             _close(found, math.exp(log_sum(logs + inside) - log_sum(logs)), "finding")
         for name, found in answer.tests.items():
