@@ -238,6 +238,10 @@ def _with_blas(*arguments):
     return laid
 
 
+def _is_hampered(options):
+    return options.get("method") in ("cutset", "and-or") or "KB" in str(options.get("memory"))
+
+
 @contextmanager
 def conditions(case):
     watch, run, enter = Watch(case.get("stop")), Inquiry.run, turns.Turns.enter
@@ -246,6 +250,9 @@ def conditions(case):
         if thresholds and case["options"].get("threads", 1) > 1:
             thresholds = ON_THREADS | thresholds
         for threshold, value in thresholds.items():
+            # Adders have so many variables that a search without room or propagation would not end.
+            if threshold.endswith("chain_excess") and _is_hampered(case["options"]):
+                continue
             owner, name = threshold.split(".")
             overrides.enter_context(SETTINGS[owner].override(**{name: value}))
         overrides.enter_context(max_sum.override(patience=1e6))  # which no small model repays

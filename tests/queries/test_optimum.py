@@ -193,6 +193,17 @@ def test_the_iterator_is_lazy_and_keeps_to_what_is_shown():
     assert sorted(shown, key=str) == [{"1": "0"}, {"1": "1"}]
 
 
+def test_solutions_keep_below_the_top_where_every_cost_is_different():
+    ab, bc = np.random.default_rng(0).integers(1 << 50, size=(2, 9, 9))
+    totals = ab[:, :, None] + bc
+    top = int(np.median(totals))
+    model = orand.CostNetwork(
+        dict.fromkeys("abc", 9), [(["a", "b"], ab), (["b", "c"], bc)], top=top
+    )
+    found = sorted([int(each[name]) for name in "abc"] for each in orand.solutions(model))
+    assert found == np.argwhere(totals < top).tolist()
+
+
 def test_solutions_keep_below_a_top_of_a_thousand_bits():
     huge, names = 3**600, "abc"
     costs = [(name, np.array([k, huge + k], object)) for k, name in enumerate(names)]

@@ -105,14 +105,21 @@ def _keep_below(top: int, tables: Tables, solver: TableOracle) -> None:
     oracle, worst = solver.oracle, worst_costs(tables, top)
     if sum(worst.tolist()) < top:
         return
-    literals, weights = [], []
+    literals, weights = list[int](), list[int]()
     for table in np.flatnonzero(worst).tolist():
         array, first = tables.array(table), solver.state_start[tables.scope_of(table)]
-        for cost in np.unique(array[(array > 0) & (array < top)]).tolist():
-            literals.append(paid := oracle.fresh())
-            weights.append(cost)
+        costs = np.unique(array[(array > 0) & (array < top)]).tolist()
+        paid = {cost: oracle.fresh() for cost in costs}
+        for cost in costs:
             entries = -solver.literals[first + np.argwhere(array == cost)]
-            oracle.add_each([*entry, paid] for entry in entries.tolist())
+            oracle.add_each([*entry, paid[cost]] for entry in entries.tolist())
+        # A table has one cost at a time, so many costs can share a literal for each of their bits.
+        if sum(cost.bit_count() for cost in costs) > 2 * costs[-1].bit_length():
+            bits = {1 << place: oracle.fresh() for place in range(costs[-1].bit_length())}
+            oracle.add_each([-paid[c], bits[bit]] for c in costs for bit in bits if c & bit)
+            paid = bits
+        literals += paid.values()
+        weights += paid
     oracle.add([-overflow(literals, weights, top - 1, oracle)] if top else [])
 
 

@@ -79,7 +79,8 @@ def weights_of(
             "costs are not weights, and these do more than forbid; ask solve, count or sample"
         )
     if hard := feasibility(network, tables, allowed):
-        return *hard, stage
+        # The stages say nothing of the variables that hold the totals of costs.
+        return *hard, stage if len(hard[0].sizes) == len(tables.sizes) else None
     raise InputError("these costs add up to the top in too many ways to be sampled; ask count")
 
 
