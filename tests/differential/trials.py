@@ -25,6 +25,7 @@ KEPT = Path(__file__).with_name("kept.jsonl")
 _FAIR_REFUSAL = re.compile(
     r"memory(?! must be)|MB|time ran out|2\^61|cannot place|no cluster|diagram cannot hold"
     r"|too wide to be exact|too many ways to be sampled|no column that observes"
+    r"|with a large noisy-MAX"
 )
 _WHOLE = ("gradient", "estimate")  # which give arrays or a model, or nothing
 _UNPROVED = ("local-search", "mini-bucket", "mini-clustering", "bp", "ijgp", "importance")

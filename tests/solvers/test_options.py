@@ -269,3 +269,13 @@ def test_linear_bounds_refuse_a_cache_for_a_list():
 
 def test_every_setting_has_values_here():
     assert set(VALUES) == {field.name for field in dataclasses.fields(options.Settings)}
+
+
+@pytest.mark.parametrize("options", [{"method": "cutset"}, {"method": "aobb", "tree": "chain"}])
+def test_mpe_with_a_large_noisy_or_refuses_what_marginal_map_lacks(options):
+    causes = {f"c{k}": ([], [0.9, 0.1]) for k in range(18)}
+    effect = orand.NoisyOr(dict.fromkeys(causes, 0.5), leak=0.01)
+    model = orand.BayesianNetwork(dict.fromkeys([*causes, "e"], 2), causes | {"e": effect})
+    with pytest.raises(orand.InputError, match="large noisy-MAX"):
+        orand.mpe(model, given={"e": 1}, **options)
+    assert orand.mpe(model, given={"e": 1}, method="aobb", i_bound=3).status == "exact"

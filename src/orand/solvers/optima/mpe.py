@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from orand.model.answers import LOG_TEN, ExplanationAnswer, Ranked, World
+from orand.model.errors import InputError
 from orand.model.evidence import Evidence
 from orand.model.networks import MarkovNetwork
 from orand.model.scoring import Scorer
@@ -22,8 +23,10 @@ from orand.search.views import Constrained
 from orand.solvers.inquiry import Inquiry
 from orand.solvers.optima.optimisation import optimise, reserve_search, status_of
 from orand.solvers.optima.scales import minimise_true_costs
-from orand.solvers.options import indivisible
+from orand.solvers.options import Settings, indivisible, settings_taken
 from orand.solvers.sums.hub import refusal
+
+_WITH_SUMS = "mpe of a network with a large noisy-MAX"
 
 
 def most_probable(
@@ -34,7 +37,12 @@ def most_probable(
     if not question.has_sums:
         return answer
     if inquiry.division:
-        raise indivisible("mpe of a network with a large noisy-MAX")
+        raise indivisible(_WITH_SUMS)
+    if inquiry.method == "cutset":
+        raise InputError(f"{_WITH_SUMS} has no method cutset; leave the method out")
+    for name, value in vars(inquiry.settings).items():
+        if value != getattr(Settings, name) and name not in settings_taken("mmap", inquiry.method):
+            raise InputError(f"{_WITH_SUMS} is marginal MAP, whose methods take no {name}")
     with off_the_clock():
         from orand.solvers.marginal_map import marginal_map
     return marginal_map(network, evidence, np.arange(len(network.variables)), count, inquiry)
