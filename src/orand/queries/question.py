@@ -14,7 +14,7 @@ from orand.model.errors import InputError
 from orand.model.evidence import Evidence, evidence_of
 from orand.model.networks import MarkovNetwork, Model
 from orand.runtime.clock import now, off_the_clock
-from orand.runtime.tiers import Asking
+from orand.runtime.tiers import Accounting
 from orand.solvers.inquiry import Inquiry, expect_model
 from orand.solvers.options import Options, indivisible, intervening, is_divided
 
@@ -77,7 +77,7 @@ class Question(ABC, Generic[M, A]):
 
     def ask(self, model: Model, options: Mapping[str, Any]) -> A | ByRows:
         """Check the model, the arguments and the options, and answer in the form that suits."""
-        with Asking(self.name):
+        with Accounting(self.name):
             return self._ask(model, options)
 
     def _ask(self, model: Model, options: Mapping[str, Any]) -> A | ByRows:
@@ -102,8 +102,8 @@ class Question(ABC, Generic[M, A]):
             inquiry.division = Division(question, model, evidence, shared, inquiry)
         if table is not None:
             with off_the_clock():
-                from orand.batch import asking
-            return asking.Asking(question, model, evidence, table, shared, inquiry).run()
+                from orand.batch.asking import Asking
+            return Asking(question, model, evidence, table, shared, inquiry).run()
         return question.answer(model, evidence, inquiry)
 
     def answer(self, model: Any, evidence: Evidence, inquiry: Inquiry) -> A:

@@ -37,7 +37,7 @@ class State:
     def __init__(self) -> None:
         self.process = Account()
         self.question = self.between = Account()
-        self.open: set[Asking] = set()
+        self.open: set[Accounting] = set()
         self.pinned: bool | None = None
 
 
@@ -88,7 +88,7 @@ def next_call() -> float:
     return min(_latest.seconds, state.question.worst)
 
 
-class Asking:
+class Accounting:
     """Keeps a question's account during a block. Interpreting may take a quarter of its time.
 
     Questions that nest or overlap share an account. A race can only misjudge a call.

@@ -17,7 +17,7 @@ from orand.runtime.budget import peak_memory
 from orand.runtime.engine import Engine
 from orand.runtime.memory import Ledger
 from orand.runtime.stopping import Stopped, deadline_at
-from orand.runtime.tiers import Asking
+from orand.runtime.tiers import Accounting
 from orand.solvers.options import Options, Progress, amount, budget_of, settings_of
 from orand.solvers.settings import settings
 
@@ -110,7 +110,7 @@ class Inquiry:
                 if self.division:
                     self.division.open()
                 with (
-                    Asking(self._question, self.budget.time),
+                    Accounting(self._question, self.budget.time),
                     suppress(Stopped),
                     deadline_at(self.budget.started + self.budget.time + settings.grace),
                 ):

@@ -25,12 +25,6 @@ def preorder(parent: Ints) -> Ints:
     return depth_first(start[:-1], child, child[start[count] :])[0]
 
 
-def _smallest_first(tree: PseudoTree) -> Ints:
-    """Return a preorder that takes small subtrees first, which keeps a chain's contexts short."""
-    by_size = np.argsort(tree.subtree_sizes(), kind="stable")
-    return by_size[preorder(np.append(positions(by_size), len(by_size))[tree.parent[by_size]])]
-
-
 def _smallest(trees: list[PseudoTree], sizes: Ints) -> PseudoTree:
     if len(trees) == 1:
         return trees[0]
@@ -98,7 +92,9 @@ def chosen_pseudo_tree(
         trees.append(chain(graph, np.arange(len(sizes)), memory))
         if trees[0].and_nodes(sizes).sum() > _SMALL_GRAPH:
             narrow = yield from _min_fill_tree(graph, seed, memory)
-            for variables in (preorder(narrow.parent), _smallest_first(narrow)):
+            # To take small subtrees first keeps a chain's contexts short.
+            smallest_first = narrow.postorder(narrow.subtree_sizes())[::-1].copy()
+            for variables in (preorder(narrow.parent), smallest_first):
                 trees = [_smallest([*trees, chain(graph, variables, memory)], sizes)]
     else:
         trees.append((yield from _min_fill_tree(graph, seed, memory)))

@@ -11,6 +11,7 @@ from orand.inference.series.frontier import Roles
 from orand.inference.series.plan import Plan
 from orand.inference.series.sweeps import FILTER, FORWARD, new_room, sweep
 from orand.inference.table_kernel import LOG_SUM
+from orand.model.answers import LOG_TEN
 from orand.model.dynamic import DynamicNetwork
 from orand.model.errors import ImpossibleEvidence, InputError
 from orand.model.evidence import evidence_of
@@ -135,7 +136,7 @@ class Tracker:
             raise ImpossibleEvidence(f"the findings of step {self.steps} have probability zero")
         sweep(*stretch, FILTER)
         self._belief = self._lines[1].copy()
-        self.log10 += float(chance) / math.log(10)
+        self.log10 += float(chance) / LOG_TEN
         shares: list[float] = np.exp(self._posteriors).tolist()
         for v, state in seen.items():
             shares[start[v] : start[v + 1]] = [0.0] * (start[v + 1] - start[v])

@@ -31,7 +31,7 @@ from orand.problem.potential import Piece, Potential, added, entries_of, pieces,
 from orand.problem.situation import Situation
 from orand.runtime.arrays import Flags, Floats, Ints, Numbers, distinct, ints, runs
 from orand.runtime.budget import Budget
-from orand.runtime.engine import Engine, Task
+from orand.runtime.engine import Engine, measured
 from orand.runtime.memory import DoesNotFit, require
 from orand.runtime.stopping import heed
 from orand.runtime.workers import for_each, together
@@ -139,9 +139,8 @@ class Expectations:
             if waiting:
                 around = situation.tables.scope[runs(situation.tables.scope_start, chosen)[1]]
                 others += (u for v in waiting.keys() & around.tolist() for u in waiting.pop(v))
-            alone = Task(self._ratio(situation, first, stage, held))
-            yield from alone.advance(math.inf)
-            done, most = [alone.result], len(others) * (alone.spent + WORK_A_TABLE * len(chosen))
+            alone, spent = yield from measured(self._ratio(situation, first, stage, held))
+            done, most = [alone], len(others) * (spent + WORK_A_TABLE * len(chosen))
             if len(others) > settings.few and (parts := (yield from at_once(others, most))):
                 done, others = done + parts, []
             held += sum(part.table.size for part in done)

@@ -46,7 +46,7 @@ class Pruning:
         self._open: list[tuple[float, int, _Case]] = []
         self._current: _Case | None = None
         # The states of all assignments that could yet be listed.
-        self.allowed = np.ones(record.state_start[-1], np.bool_)
+        self.allowed = np.ones(record.tables.sizes.sum(), np.bool_)
         self._push(_Case(ceiling(tables, record.maximised), self.allowed))
         self.is_split = False
         self.log_sum = math.inf  # over those states, if it is known

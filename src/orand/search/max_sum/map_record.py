@@ -16,7 +16,7 @@ from orand.problem.problem import Problem, simplify
 from orand.problem.restriction import fixed_at
 from orand.records.best_list import BestList
 from orand.records.sum_record import SumRecord
-from orand.runtime.arrays import Flags, Ints, starts
+from orand.runtime.arrays import Flags, Ints
 from orand.runtime.budget import Budget
 from orand.runtime.clock import off_the_clock
 from orand.runtime.engine import Engine
@@ -63,7 +63,6 @@ class MapRecord(BestList[Scored]):
     def __init__(self, tables: Tables, maximised: Flags, context: MapContext) -> None:
         self.tables, self.maximised, self.context = tables, maximised, context
         super().__init__(context.count, lambda scored: -scored.log_weight)
-        self.state_start = starts(tables.sizes)
         self._seen: set[bytes] = set()  # all that were scored
         # An assignment whose sum is being worked out, with the record and constant of that sum.
         self.scoring: tuple[Ints, SumRecord, float] | None = None
